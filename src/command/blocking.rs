@@ -1,0 +1,122 @@
+//! Commands that wait. A waiter is woken by running its request again, so there is one routine for
+//! both cases, and one that finds nothing the second time simply keeps its place.
+
+use super::parse::integer_or;
+use super::{Call, Error, Result, Table};
+use crate::state::{ClientId, CommandId, DbIndex, State, Wait};
+use std::time::Duration;
+
+/// What a command that finds nothing may do about it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Patience {
+    MayWait,
+    /// It is waiting already, and this is another try.
+    IsWaiting,
+    /// It is part of a transaction, and must answer now.
+    None,
+}
+
+pub struct Waiting {
+    /// Absent on a repeated try.
+    wait: Option<Wait>,
+    retry_at: Option<Duration>,
+}
+
+impl Call<'_> {
+    /// Reads a timeout in milliseconds as the uptime at which it ends. Zero never does.
+    pub(super) fn parse_deadline(&self, word: &[u8]) -> Result<Option<Duration>> {
+        match integer_or(word, "ERR timeout is not an integer or out of range")? {
+            ..0 => Err("ERR timeout is negative".into()),
+            0 => Ok(None),
+            ms if ms.checked_add_unsigned(self.now_ms()).is_none() => {
+                Err("ERR timeout is out of range".into())
+            }
+            ms => Ok(Some(self.state.clock.uptime() + Duration::from_millis(ms.unsigned_abs()))),
+        }
+    }
+
+    /// Leaves the request unanswered until one of its keys changes, or `retry_after` has passed.
+    pub(super) fn wait(&mut self, retry_after: Option<Duration>, describe: impl FnOnce() -> Wait) {
+        let retry_at = retry_after.map(|delay| self.state.clock.uptime().saturating_add(delay));
+        match self.patience {
+            Patience::MayWait => self.waiting = Some(Waiting { wait: Some(describe()), retry_at }),
+            Patience::IsWaiting => self.waiting = Some(Waiting { wait: None, retry_at }),
+            Patience::None => self.reply.null_array(),
+        }
+    }
+
+    pub(super) fn start_waiting(&mut self, command: CommandId) {
+        if let Some(Waiting { wait: Some(wait), retry_at }) = self.waiting.take() {
+            self.state.waiters.add(self.id, self.db, command, self.is_muted, wait);
+            self.state.waiters.set_retry(self.id, retry_at);
+            self.client().is_blocked = true;
+        }
+    }
+}
+
+/// Why a waiter is being attended to.
+pub(super) enum Wake {
+    Retry,
+    Timeout,
+    Fail(Error),
+}
+
+/// Returns whether the client is done waiting.
+pub(super) fn wake(state: &mut State, table: &Table, id: ClientId, reason: Wake) -> bool {
+    let Some(waiter) = state.waiters.get(id) else { return true };
+    let mut call = Call::new(state, table, id);
+    (call.patience, call.is_muted) = (Patience::IsWaiting, waiter.is_muted);
+    match reason {
+        // A client that is about to go must not take an entry with it.
+        _ if call.client().closing().is_some() => {}
+        Wake::Retry => {
+            call.state.start_timing(waiter.command, true);
+            call.run(&table[waiter.command], &waiter.wait.request.words());
+            call.state.journal.end_step();
+        }
+        Wake::Timeout => call.reply.null_array(),
+        Wake::Fail(error) => call.fail(&error),
+    }
+    drop(waiter);
+    call.end_reply(0);
+    let waiting = call.waiting.take();
+    call.finish();
+
+    if let Some(Waiting { retry_at, .. }) = waiting {
+        state.waiters.set_retry(id, retry_at);
+        return false;
+    }
+    state.waiters.remove(id);
+    state.clients[id].is_blocked = false;
+    state.clients[id].active_at = state.clock.uptime();
+    state.clients.catch_up_later(id);
+    true
+}
+
+/// Serves the waiters of every key that has changed, first come first served.
+pub fn serve_signals(state: &mut State, table: &Table) {
+    while let Some((db, key)) = state.waiters.take_signal() {
+        serve_key(state, table, db, &key);
+    }
+}
+
+fn serve_key(state: &mut State, table: &Table, db: DbIndex, key: &[u8]) {
+    let mut place = (None, 0);
+    while let Some(((line, ticket), id)) = state.waiters.next_after(db, key, &place) {
+        let is_rest_of_line_in_vain = !wake(state, table, id, Wake::Retry) && line.is_some();
+        place = (line, if is_rest_of_line_in_vain { u64::MAX } else { ticket });
+    }
+}
+
+/// Attends to at most `max` of the waiters whose time has come.
+pub fn serve_alarms(state: &mut State, table: &Table, max: usize) {
+    for _ in 0..max {
+        let now = state.clock.uptime();
+        let Some((_, id)) = state.waiters.next_alarm().filter(|&(alarm, _)| alarm <= now) else {
+            break;
+        };
+        let deadline = state.waiters.get(id).and_then(|waiter| waiter.wait.deadline);
+        let is_over = deadline.is_some_and(|deadline| deadline <= now);
+        wake(state, table, id, if is_over { Wake::Timeout } else { Wake::Retry });
+    }
+}

@@ -1,0 +1,200 @@
+//! Dispatch: the checks that every request goes through, and what a handler is given.
+
+use super::blocking::{Patience, Waiting};
+use super::parse::is;
+use super::table::Command;
+use super::{Error, Flag, Result, Table};
+use crate::resp::{Args, OwnedArgs, Writer};
+use crate::state::{Client, ClientId, Closing, DbIndex, QueuedCommand, ReplyMode, State};
+
+/// One client's go at the broker: any number of requests, whose replies gather in one buffer.
+pub struct Call<'a> {
+    pub state: &'a mut State,
+    pub reply: Writer,
+    pub(super) table: &'a Table,
+    pub(super) id: ClientId,
+    pub(super) db: DbIndex,
+    /// Messages for this very client, held back so that none lands inside a reply.
+    pub(super) pushes: Vec<u8>,
+    /// Whether the present request's reply is to be thrown away.
+    pub(super) is_muted: bool,
+    pub(super) patience: Patience,
+    pub(super) waiting: Option<Waiting>,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(state: &'a mut State, table: &'a Table, id: ClientId) -> Self {
+        let bytes = state.clients.buffers.take();
+        let client = &state.clients[id];
+        Self {
+            reply: Writer { bytes, protocol: client.protocol },
+            db: client.db,
+            pushes: Vec::new(),
+            is_muted: false,
+            patience: Patience::MayWait,
+            waiting: None,
+            state,
+            table,
+            id,
+        }
+    }
+
+    /// Hands the replies to the client's output.
+    pub fn finish(self) {
+        self.state.clients.send_replies(self.id, self.reply.bytes);
+        self.state.enforce_output_limits(self.id, 0);
+    }
+
+    #[inline]
+    pub fn client(&mut self) -> &mut Client {
+        &mut self.state.clients[self.id]
+    }
+
+    #[inline]
+    pub(super) fn now_ms(&self) -> u64 {
+        self.state.clock.unix_ms()
+    }
+
+    /// Runs, queues or refuses one request. An empty one is ignored.
+    #[inline]
+    pub fn dispatch(&mut self, args: Args) {
+        if args.is_empty() {
+            return;
+        }
+        let reply_start = self.reply.len();
+        let mode = &mut self.client().reply_mode;
+        let is_muted = *mode != ReplyMode::On;
+        if *mode == ReplyMode::SkipNext {
+            *mode = ReplyMode::On;
+        }
+        self.is_muted = is_muted;
+
+        match self.table.resolve(args) {
+            Ok(command) => self.admit(command, args),
+            Err(_) if is(args[0], "POST") || is(args[0], "Host:") => self.drop_web_request(),
+            Err(error) => self.refuse(None, &error),
+        }
+        self.state.journal.end_step();
+        self.end_reply(reply_start);
+    }
+
+    #[inline]
+    pub(super) fn end_reply(&mut self, reply_start: usize) {
+        if self.is_muted {
+            self.reply.bytes.truncate(reply_start);
+        }
+        if !self.pushes.is_empty() {
+            self.reply.bytes.append(&mut self.pushes);
+        }
+    }
+
+    #[inline]
+    fn admit(&mut self, command: &Command, args: Args) {
+        let spec = command.spec;
+        let client = &mut self.state.clients[self.id];
+        client.last_command = Some(command.id);
+        if !spec.accepts(args.len()) {
+            return self.refuse(Some(command), &Error::arity(spec.name));
+        }
+        if client.transaction.is_some() && spec.has(Flag::NoMulti) {
+            return self
+                .refuse(Some(command), &"ERR Command not allowed inside a transaction".into());
+        }
+        if !client.subscriptions.is_empty()
+            && !self.reply.is_resp3()
+            && !spec.has(Flag::WhileSubscribed)
+        {
+            let allowed = "only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context";
+            return self.refuse(
+                Some(command),
+                &format!("ERR Can't execute '{}': {allowed}", spec.name).into(),
+            );
+        }
+        if let Some(transaction) = &mut client.transaction
+            && !spec.has(Flag::Unqueued)
+        {
+            let request = OwnedArgs::new(args);
+            transaction.bytes += size_of::<QueuedCommand>() + request.heap_bytes();
+            transaction.queued.push(QueuedCommand { command: command.id, request });
+            return self.reply.simple("QUEUED");
+        }
+        self.is_muted &= !spec.has(Flag::Pushes);
+        self.state.start_timing(command.id, spec.has(Flag::Fast));
+        self.execute(command, args);
+        if self.waiting.is_some() {
+            self.start_waiting(command.id);
+        }
+    }
+
+    /// Counts and runs a command that has been admitted.
+    #[inline]
+    pub(super) fn execute(&mut self, command: &Command, args: Args) {
+        self.run(command, args);
+        self.state.stats.command(command.id).calls += 1;
+        self.client().commands += 1;
+    }
+
+    #[inline]
+    pub(super) fn run(&mut self, command: &Command, args: Args) {
+        if self.state.keyspace.may_have_expired(self.now_ms()) {
+            command.spec.keys_in(args).for_each(|(key, _)| self.state.expire_if_due(self.db, key));
+        }
+        if let Err(error) = (command.spec.handler)(self, args) {
+            self.state.stats.command(command.id).failed_calls += 1;
+            self.fail(&error);
+        }
+    }
+
+    /// Answers a request that will not run. Inside MULTI, that dooms the transaction.
+    #[cold]
+    fn refuse(&mut self, command: Option<&Command>, error: &Error) {
+        if let Some(command) = command {
+            self.state.stats.command(command.id).rejected_calls += 1;
+        }
+        if command.is_some_and(|command| command.spec.name == "exec") {
+            self.state.end_transaction(self.id);
+            let reason = error.text().trim_start_matches("ERR ");
+            return self
+                .fail(&format!("EXECABORT Transaction discarded because of: {reason}").into());
+        }
+        if let Some(transaction) = &mut self.client().transaction {
+            transaction.is_aborted = true;
+        }
+        self.fail(error);
+    }
+
+    pub(super) fn fail(&mut self, error: &Error) {
+        self.state.stats.count_error(error.text());
+        self.reply.error(error.text());
+    }
+
+    /// Sends a last error, after which the connection closes.
+    pub fn fail_and_close(&mut self, text: String) {
+        self.fail(&text.into());
+        self.state.close_client(self.id, Closing::AfterReply);
+    }
+
+    /// A web page can make a browser POST to this port, and the body's lines would run as commands.
+    #[cold]
+    fn drop_web_request(&mut self) {
+        log::warn!("Disconnecting {}: it sent an HTTP request", self.client());
+        self.state.close_client(self.id, Closing::Now);
+    }
+
+    /// Journals the request as it came, for a command whose effect depends on nothing but the data.
+    #[inline]
+    pub(super) fn journal(&mut self, args: Args) {
+        self.state.journal.command(self.db, args);
+    }
+
+    pub(super) fn ok(&mut self) -> Result {
+        self.reply.ok();
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn count(&mut self, count: impl Into<usize>) -> Result {
+        self.reply.count(count.into());
+        Ok(())
+    }
+}

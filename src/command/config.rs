@@ -1,0 +1,77 @@
+//! CONFIG: reading and changing settings at run time.
+
+use super::error::shown;
+use super::{Call, Error, Result};
+use crate::config::{DIRECTIVES, Directive, Mutability};
+use crate::glob;
+use crate::resp::Args;
+use crate::state::Stats;
+
+pub fn get(call: &mut Call, args: Args) -> Result {
+    let mut found: Vec<(&[u8], &Directive)> = Vec::new();
+    for pattern in &args[2..] {
+        let lower = pattern.to_ascii_lowercase();
+        for directive in
+            DIRECTIVES.iter().filter(|directive| glob::matches(&lower, directive.name.as_bytes()))
+        {
+            if found.iter().all(|(_, known)| known.name != directive.name) {
+                // A name asked for in full comes back as it was typed.
+                let name = directive.name.as_bytes();
+                found.push((if lower == name { pattern } else { name }, directive));
+            }
+        }
+    }
+    call.reply.map(found.len());
+    for (name, directive) in found {
+        call.reply.bulk(name);
+        call.reply.bulk((directive.show)(&call.state.config));
+    }
+    Ok(())
+}
+
+/// All the settings take effect, or none.
+pub fn set(call: &mut Call, args: Args) -> Result {
+    let (settings, []) = args[2..].as_chunks() else { return Err(Error::SYNTAX) };
+    let refuse = |name: &[u8], why: &str| {
+        format!("ERR CONFIG SET failed (possibly related to argument '{}') - {why}", shown(name))
+    };
+
+    let mut directives: Vec<&Directive> = Vec::new();
+    for [name, _] in settings {
+        let unknown = || {
+            format!("ERR Unknown option or number of arguments for CONFIG SET - '{}'", shown(name))
+        };
+        let directive = Directive::find(name).ok_or_else(unknown)?;
+        let why = match directive.mutability {
+            Mutability::AtStartOnly => "can't set immutable config",
+            Mutability::Protected => "can't set protected config",
+            Mutability::AtRunTime
+                if directives.iter().any(|known| known.name == directive.name) =>
+            {
+                "duplicate parameter"
+            }
+            Mutability::AtRunTime => {
+                directives.push(directive);
+                continue;
+            }
+        };
+        return Err(refuse(name, why).into());
+    }
+
+    let mut config = call.state.config.clone();
+    for (directive, [_, value]) in directives.into_iter().zip(settings) {
+        directive
+            .set_at_run_time(&mut config, value)
+            .map_err(|why| refuse(directive.name.as_bytes(), &why))?;
+    }
+    call.state.clients.limits = config.output_limits.clone();
+    call.state.config = config;
+    call.ok()
+}
+
+pub fn resetstat(call: &mut Call, _: Args) -> Result {
+    call.state.stats = Stats::default();
+    call.state.keyspace.hits.take();
+    call.state.keyspace.misses.take();
+    call.ok()
+}

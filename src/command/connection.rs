@@ -1,0 +1,148 @@
+//! Opening, testing and ending a connection.
+
+use super::Flag::*;
+use super::client::parse_name;
+use super::error::shown;
+use super::parse::{database, int32, integer_or, upper};
+use super::{Call, Error, Family, Flag, REDIS_VERSION, Result, Spec};
+use crate::resp::{Args, Protocol};
+use crate::state::{Closing, DbIndex, ReplyMode};
+
+const GREETING: &[Flag] = &[NoScript, Loading, Stale, Fast, NoAuth, AllowBusy];
+const ESCAPE: &[Flag] =
+    &[NoScript, Loading, Stale, Fast, NoAuth, AllowBusy, Unqueued, WhileSubscribed];
+
+pub static FAMILY: Family = Family {
+    group: "connection",
+    category: Some("connection"),
+    commands: &[
+        Spec::new("ping", -1, ping, &[Fast, WhileSubscribed])
+            .docs("[message]", "Answers PONG, or the message."),
+        Spec::new("echo", 2, echo, &[Loading, Stale, Fast])
+            .docs("message", "Answers with the message."),
+        Spec::new("hello", -1, hello, GREETING).docs(
+            "[protover [AUTH username password] [SETNAME clientname]]",
+            "Chooses RESP2 or RESP3, and describes the server.",
+        ),
+        Spec::new("auth", -2, auth, GREETING)
+            .docs("[username] password", "Logs in. The one user, default, needs no password."),
+        Spec::new("select", 2, select, &[Loading, Stale, Fast])
+            .docs("database", "Switches to another database."),
+        Spec::new("reset", 1, reset, ESCAPE).docs("", "Makes the connection as it was when new."),
+        Spec::new("quit", -1, quit, ESCAPE)
+            .docs("", "Closes the connection once its replies are sent."),
+    ],
+};
+
+fn ping(call: &mut Call, args: Args) -> Result {
+    // A subscribed RESP2 client expects everything in the shape of a message.
+    let is_subscribed = !call.client().subscriptions.is_empty() && !call.reply.is_resp3();
+    match args {
+        [_, _, _, ..] => return Err(Error::arity("ping")),
+        _ if is_subscribed => {
+            call.reply.bulks(&[b"pong", args.get(1).copied().unwrap_or_default()])
+        }
+        [_, message] => call.reply.bulk(message),
+        _ => call.reply.raw(b"+PONG\r\n"),
+    }
+    Ok(())
+}
+
+fn echo(call: &mut Call, args: Args) -> Result {
+    call.reply.bulk(args[1]);
+    Ok(())
+}
+
+fn hello(call: &mut Call, args: Args) -> Result {
+    let version = args
+        .get(1)
+        .map(|word| integer_or(word, "ERR Protocol version is not an integer or out of range"));
+    let protocol = match version.transpose()? {
+        None => call.reply.protocol,
+        Some(2) => Protocol::Resp2,
+        Some(3) => Protocol::Resp3,
+        Some(_) => return Err("NOPROTO unsupported protocol version".into()),
+    };
+    let (mut user, mut name, mut options) = (None, None, args.get(2..).unwrap_or_default());
+    while let [option, rest @ ..] = options {
+        options = match (&*upper(option), rest) {
+            (b"AUTH", [username, _password, rest @ ..]) => {
+                user = Some(username);
+                rest
+            }
+            (b"SETNAME", [word, rest @ ..]) => {
+                name = Some(parse_name(word, "Client names")?);
+                rest
+            }
+            _ => return Err(format!("ERR Syntax error in HELLO option '{}'", shown(option)).into()),
+        };
+    }
+    user.map(|user| log_in(user)).transpose()?;
+    if let Some(name) = name {
+        call.client().name = name;
+    }
+    set_protocol(call, protocol);
+
+    let (number, reply) = (call.client().number, &mut call.reply);
+    reply.map(7);
+    reply.field("server").bulk("redis");
+    reply.field("version").bulk(REDIS_VERSION);
+    reply.field("proto").integer(protocol as i64);
+    reply.field("id").integer(number as i64);
+    reply.field("mode").bulk("standalone");
+    reply.field("role").bulk("master");
+    reply.field("modules").array(0);
+    Ok(())
+}
+
+fn set_protocol(call: &mut Call, protocol: Protocol) {
+    call.client().protocol = protocol;
+    call.reply.protocol = protocol;
+}
+
+fn auth(call: &mut Call, args: Args) -> Result {
+    match args {
+        [_, _password] => {
+            Err("ERR AUTH <password> called without any password configured for the default user. \
+                               Are you sure your configuration is correct?"
+                .into())
+        }
+        [_, user, _password] => log_in(user).and_then(|()| call.ok()),
+        _ => Err(Error::SYNTAX),
+    }
+}
+
+fn log_in(user: &[u8]) -> Result {
+    if user == b"default" {
+        Ok(())
+    } else {
+        Err("WRONGPASS invalid username-password pair or user is disabled.".into())
+    }
+}
+
+fn select(call: &mut Call, args: Args) -> Result {
+    set_database(call, database(&call.state.keyspace, int32(args[1])?)?);
+    call.ok()
+}
+
+fn set_database(call: &mut Call, db: DbIndex) {
+    call.client().db = db;
+    call.db = db;
+}
+
+fn reset(call: &mut Call, _: Args) -> Result {
+    call.state.reset_client(call.id);
+    set_protocol(call, Protocol::Resp2);
+    set_database(call, DbIndex::default());
+    let client = call.client();
+    client.name = Box::default();
+    let was_off = std::mem::take(&mut client.reply_mode) == ReplyMode::Off;
+    call.is_muted &= !was_off;
+    call.reply.simple("RESET");
+    Ok(())
+}
+
+fn quit(call: &mut Call, _: Args) -> Result {
+    call.state.close_client(call.id, Closing::AfterReply);
+    call.ok()
+}

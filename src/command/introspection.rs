@@ -1,0 +1,202 @@
+//! COMMAND and HELP: the table, as clients see it.
+
+use super::Flag::*;
+use super::parse::{is, upper};
+use super::spec::Place;
+use super::table::Command;
+use super::{Call, Error, Family, Flag, Keys, Result, Spec, Table, syntax};
+use crate::glob;
+use crate::resp::{Args, Writer};
+
+const ANY_TIME: &[Flag] = &[Loading, Stale];
+
+pub static FAMILY: Family = Family {
+    group: "server",
+    category: Some("connection"),
+    commands: &[Spec::new("command", -1, info, ANY_TIME)
+        .docs("", "Describes every command.")
+        .subcommands(&[
+            Spec::new(
+                "command|count",
+                2,
+                |call, _| call.count(call.table.top_level().count()),
+                ANY_TIME,
+            )
+            .docs("", "Counts the commands."),
+            Spec::new("command|list", -2, list, ANY_TIME).docs(
+                "[FILTERBY <MODULE name|ACLCAT category|PATTERN pattern>]",
+                "Names the commands and subcommands.",
+            ),
+            Spec::new("command|info", -2, info, ANY_TIME)
+                .docs("[command...]", "Gives commands' arity, flags and key positions."),
+            Spec::new("command|docs", -2, docs, ANY_TIME)
+                .docs("[command...]", "Gives commands' summaries and arguments."),
+            Spec::new("command|getkeys", -3, getkeys, ANY_TIME)
+                .docs("command [argument...]", "Picks the keys out of a request."),
+            Spec::new("command|getkeysandflags", -3, getkeys, ANY_TIME).docs(
+                "command [argument...]",
+                "Picks the keys out of a request, with what is done to each.",
+            ),
+            Spec::help("command|help"),
+        ])],
+};
+
+pub fn help(call: &mut Call, args: Args) -> Result {
+    let container = call.table.resolve(&args[..1])?.spec;
+    call.reply.array(1 + 2 * container.subcommands.len());
+    call.reply.simple(&format!(
+        "{} <subcommand> [<arg> [value] [opt] ...]. Subcommands are:",
+        container.name.to_uppercase()
+    ));
+    for spec in container.subcommands {
+        call.reply.simple(format!("{} {}", spec.own_name().to_uppercase(), spec.syntax).trim_end());
+        call.reply.simple(&format!("    {}", spec.summary));
+    }
+    Ok(())
+}
+
+fn list(call: &mut Call, args: Args) -> Result {
+    let is_wanted: &dyn Fn(&&Command) -> bool = match &args[2..] {
+        [] => &|_| true,
+        [filter_by, kind, value] if is(filter_by, "FILTERBY") => match &*upper(kind) {
+            b"MODULE" => &|_| false,
+            b"ACLCAT" => &|command| command.categories().iter().any(|category| is(value, category)),
+            b"PATTERN" => {
+                &|command| glob::matches(&value.to_ascii_lowercase(), command.spec.name.as_bytes())
+            }
+            _ => return Err(Error::SYNTAX),
+        },
+        _ => return Err(Error::SYNTAX),
+    };
+    let names: Vec<_> =
+        call.table.all().filter(is_wanted).map(|command| command.spec.name.as_bytes()).collect();
+    call.reply.bulks(&names);
+    Ok(())
+}
+
+/// The commands that a request names, or all if it names none.
+fn named<'a>(table: &'a Table, args: Args) -> Vec<Option<&'a Command>> {
+    match args {
+        [_] | [_, _] => table.top_level().map(Some).collect(),
+        _ => args[2..].iter().map(|name| table.find(name)).collect(),
+    }
+}
+
+fn info(call: &mut Call, args: Args) -> Result {
+    let commands = named(call.table, args);
+    call.reply.array(commands.len());
+    for command in commands {
+        match command {
+            Some(command) => write_info(&mut call.reply, call.table, command),
+            None => call.reply.null(),
+        }
+    }
+    Ok(())
+}
+
+fn write_info(reply: &mut Writer, table: &Table, command: &Command) {
+    let spec = command.spec;
+    reply.array(10);
+    reply.bulk(spec.name);
+    reply.integer(spec.arity.into());
+    write_set(reply, Flag::SHOWN.iter().filter(|(flag, _)| spec.has(*flag)).map(|(_, name)| name));
+    let first_last_step = match (spec.keys.first().map(|keys| keys.place), spec.keys.len() as i64) {
+        (Some(Place::At(first)), count) => [first as i64, first as i64 + count - 1, 1],
+        (Some(Place::From(first)), _) => [first as i64, -1, 1],
+        (Some(Place::Streams(_)) | None, _) => [0; 3],
+    };
+    first_last_step.into_iter().for_each(|number| reply.integer(number));
+    write_set(reply, command.categories().iter().map(|category| format!("@{category}")));
+    // Tips tell a cluster client where to send a command, and there is no cluster.
+    reply.set(0);
+    reply.set(spec.keys.len());
+    spec.keys.iter().for_each(|keys| write_key_spec(reply, keys));
+    match table.subcommands(command) {
+        [] => reply.set(0),
+        subcommands => {
+            reply.array(subcommands.len());
+            subcommands.iter().for_each(|subcommand| write_info(reply, table, subcommand));
+        }
+    }
+}
+
+fn write_key_spec(reply: &mut Writer, keys: &Keys) {
+    let start_search = |reply: &mut Writer, field, kind, pairs| {
+        reply.field(field).map(2);
+        reply.field("type").bulk(kind);
+        reply.field("spec").map(pairs);
+    };
+    reply.map(3);
+    write_set(reply.field("flags"), keys.flags.split(' '));
+    match keys.place {
+        Place::At(index) | Place::From(index) => {
+            start_search(reply, "begin_search", "index", 1);
+            reply.field("index").count(index);
+        }
+        Place::Streams(from) => {
+            start_search(reply, "begin_search", "keyword", 2);
+            reply.field("keyword").bulk("STREAMS");
+            reply.field("startfrom").count(from);
+        }
+    }
+    start_search(reply, "find_keys", "range", 3);
+    reply.field("lastkey").integer(if matches!(keys.place, Place::At(_)) { 0 } else { -1 });
+    reply.field("keystep").integer(1);
+    reply.field("limit").integer(if matches!(keys.place, Place::Streams(_)) { 2 } else { 0 });
+}
+
+fn write_set(reply: &mut Writer, members: impl Iterator<Item = impl AsRef<str>> + Clone) {
+    reply.set(members.clone().count());
+    members.for_each(|member| reply.simple(member.as_ref()));
+}
+
+fn docs(call: &mut Call, args: Args) -> Result {
+    let commands: Vec<_> = named(call.table, args).into_iter().flatten().collect();
+    call.reply.map(commands.len());
+    commands.iter().for_each(|command| write_docs(&mut call.reply, command.spec, command.family));
+    Ok(())
+}
+
+fn write_docs(reply: &mut Writer, spec: &Spec, family: &Family) {
+    reply
+        .field(spec.name)
+        .map(2 + usize::from(!spec.syntax.is_empty()) + usize::from(!spec.subcommands.is_empty()));
+    reply.field("summary").bulk(spec.summary);
+    reply.field("group").bulk(family.group);
+    if !spec.syntax.is_empty() {
+        let mut key_specs = 0..spec.keys.len();
+        syntax::write(reply.field("arguments"), &syntax::parse(spec.syntax), &mut || {
+            key_specs.next().unwrap_or(0)
+        });
+    }
+    if !spec.subcommands.is_empty() {
+        reply.field("subcommands").map(spec.subcommands.len());
+        spec.subcommands.iter().for_each(|subcommand| write_docs(reply, subcommand, family));
+    }
+}
+
+fn getkeys(call: &mut Call, args: Args) -> Result {
+    let request = &args[2..];
+    let spec = call.table.resolve(request).map_err(|_| "ERR Invalid command specified")?.spec;
+    if spec.keys.iter().all(|keys| keys.flags == Keys::NOT_KEYS) {
+        return Err("ERR The command has no key arguments".into());
+    }
+    if !spec.accepts(request.len()) {
+        return Err("ERR Invalid number of arguments specified for command".into());
+    }
+    let keys: Vec<_> = spec.keys_in(request).collect();
+    if keys.is_empty() {
+        return Err("ERR Invalid arguments specified for command".into());
+    }
+    call.reply.array(keys.len());
+    for (key, flags) in keys {
+        if is(args[1], "GETKEYS") {
+            call.reply.bulk(key);
+        } else {
+            call.reply.array(2);
+            call.reply.bulk(key);
+            write_set(&mut call.reply, flags.split(' '));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,73 @@
+//! Reading a command's arguments.
+
+use super::{Error, Result};
+use crate::resp::parse_integer;
+use crate::state::{DbIndex, Keyspace};
+use std::ops::Deref;
+
+/// A word in upper case, to `match` against keywords without allocating.
+pub struct Upper {
+    bytes: [u8; 16],
+    len: usize,
+}
+
+/// A word too long to be a keyword comes back empty.
+#[inline]
+pub fn upper(word: &[u8]) -> Upper {
+    let mut upper = Upper { bytes: [0; 16], len: 0 };
+    if word.len() <= upper.bytes.len() {
+        upper.bytes.iter_mut().zip(word).for_each(|(to, from)| *to = from.to_ascii_uppercase());
+        upper.len = word.len();
+    }
+    upper
+}
+
+impl Deref for Upper {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
+}
+
+#[inline]
+pub fn is(word: &[u8], keyword: &str) -> bool {
+    word.eq_ignore_ascii_case(keyword.as_bytes())
+}
+
+#[inline]
+pub fn integer(word: &[u8]) -> Result<i64> {
+    parse_integer(word).ok_or(Error::NOT_AN_INTEGER)
+}
+
+/// An integer, where the command has its own words for a word that is none.
+pub fn integer_or(word: &[u8], error: &'static str) -> Result<i64> {
+    parse_integer(word).ok_or(Error::new(error))
+}
+
+/// An integer of at least one, with the same words for any failure.
+pub fn positive_or(word: &[u8], error: &'static str) -> Result<usize> {
+    parse_integer(word).filter(|&number| number > 0).map(clamped).ok_or(Error::new(error))
+}
+
+/// A count, where Redis takes a negative one as zero.
+#[inline]
+pub fn clamped(number: i64) -> usize {
+    usize::try_from(number.max(0)).unwrap_or(usize::MAX)
+}
+
+/// A count, where zero or less means no limit.
+pub fn limit(number: i64) -> usize {
+    if number > 0 { clamped(number) } else { usize::MAX }
+}
+
+pub fn int32(word: &[u8]) -> Result<i32> {
+    let out_of_range = "ERR value is out of range, value must between -2147483648 and 2147483647";
+    integer(word)?.try_into().map_err(|_| out_of_range.into())
+}
+
+pub fn database(keyspace: &Keyspace, number: i32) -> Result<DbIndex> {
+    let db = usize::try_from(number).ok().and_then(|number| keyspace.find_db(number));
+    db.ok_or("ERR DB index is out of range".into())
+}

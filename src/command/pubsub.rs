@@ -1,0 +1,230 @@
+//! Subscribing, publishing, and asking who listens.
+
+use super::Flag::*;
+use super::blocking::Patience;
+use super::{Call, Error, Family, Flag, Keys, Result, Spec};
+use crate::glob;
+use crate::pubsub::{Audience, Kind};
+use crate::resp::{Args, Protocol, Writer};
+use crate::state::{ClientId, Clients, Frame};
+use std::time::Duration;
+
+const JOIN: &[Flag] = &[DenyOom, PubSub, NoScript, Loading, Stale, WhileSubscribed, Pushes];
+const LEAVE: &[Flag] = &[PubSub, NoScript, Loading, Stale, WhileSubscribed, Pushes];
+const SEND: &[Flag] = &[PubSub, Loading, Stale, Fast];
+const ASK: &[Flag] = &[PubSub, Loading, Stale];
+const SHARD_CHANNELS: &[Keys] = &[Keys::from(1, Keys::NOT_KEYS)];
+
+pub static FAMILY: Family = Family {
+    group: "pubsub",
+    category: None,
+    commands: &[
+        Spec::new("subscribe", -2, |call, args| subscribe(call, args, Kind::Channel), JOIN)
+            .docs("channel...", "Starts receiving what is published to these channels."),
+        Spec::new("psubscribe", -2, |call, args| subscribe(call, args, Kind::Pattern), JOIN)
+            .docs("pattern...", "Starts receiving from every channel that these globs match."),
+        Spec::new("ssubscribe", -2, |call, args| subscribe(call, args, Kind::Shard), JOIN)
+            .keys(SHARD_CHANNELS)
+            .docs(
+                "shardchannel...",
+                "Starts receiving what SPUBLISH sends to these shard channels.",
+            ),
+        Spec::new("unsubscribe", -1, |call, args| unsubscribe(call, args, Kind::Channel), LEAVE)
+            .docs("[channel...]", "Leaves these channels, or all."),
+        Spec::new("punsubscribe", -1, |call, args| unsubscribe(call, args, Kind::Pattern), LEAVE)
+            .docs("[pattern...]", "Leaves these patterns, or all."),
+        Spec::new("sunsubscribe", -1, |call, args| unsubscribe(call, args, Kind::Shard), LEAVE)
+            .keys(SHARD_CHANNELS)
+            .docs("[shardchannel...]", "Leaves these shard channels, or all."),
+        Spec::new("publish", 3, |call, args| publish(call, args, Kind::Channel), SEND).docs(
+            "channel message",
+            "Sends a message to whoever is subscribed now, and counts them.",
+        ),
+        Spec::new("spublish", 3, |call, args| publish(call, args, Kind::Shard), SEND)
+            .keys(&[Keys::at(1, Keys::NOT_KEYS)])
+            .docs(
+                "shardchannel message",
+                "Sends a message to a shard channel's subscribers, and counts them.",
+            ),
+        Spec::container(
+            "pubsub",
+            "Tells who listens to what.",
+            &[
+                Spec::new(
+                    "pubsub|channels",
+                    -2,
+                    |call, args| channels(call, args, Kind::Channel),
+                    ASK,
+                )
+                .docs("[pattern]", "Lists the channels that have a subscriber."),
+                Spec::new("pubsub|numsub", -2, |call, args| numsub(call, args, Kind::Channel), ASK)
+                    .docs(
+                        "[channel...]",
+                        "Counts each channel's subscribers, leaving out patterns.",
+                    ),
+                Spec::new(
+                    "pubsub|numpat",
+                    2,
+                    |call, _| call.count(call.state.pubsub.pattern_count()),
+                    ASK,
+                )
+                .docs("", "Counts the distinct patterns."),
+                Spec::new(
+                    "pubsub|shardchannels",
+                    -2,
+                    |call, args| channels(call, args, Kind::Shard),
+                    ASK,
+                )
+                .docs("[pattern]", "Lists the shard channels that have a subscriber."),
+                Spec::new(
+                    "pubsub|shardnumsub",
+                    -2,
+                    |call, args| numsub(call, args, Kind::Shard),
+                    ASK,
+                )
+                .docs("[shardchannel...]", "Counts each shard channel's subscribers."),
+                Spec::help("pubsub|help"),
+            ],
+        ),
+    ],
+};
+
+fn subscribe(call: &mut Call, args: Args, kind: Kind) -> Result {
+    if kind == Kind::Shard && call.patience == Patience::None {
+        return Err("ERR SSUBSCRIBE isn't allowed for a DENY BLOCKING client".into());
+    }
+    for name in &args[1..] {
+        call.state.pubsub.subscribe(
+            call.id,
+            &mut call.state.clients[call.id].subscriptions,
+            kind,
+            name,
+        );
+        confirm(call, kind, "subscribe", Some(name));
+    }
+    Ok(())
+}
+
+fn unsubscribe(call: &mut Call, args: Args, kind: Kind) -> Result {
+    let all = if args.len() == 1 { call.client().subscriptions.names(kind) } else { Vec::new() };
+    if args.len() == 1 && all.is_empty() {
+        confirm(call, kind, "unsubscribe", None);
+    }
+    for name in args[1..].iter().copied().chain(all.iter().map(Box::as_ref)) {
+        call.state.pubsub.unsubscribe(
+            call.id,
+            &mut call.state.clients[call.id].subscriptions,
+            kind,
+            name,
+        );
+        confirm(call, kind, "unsubscribe", Some(name));
+    }
+    Ok(())
+}
+
+fn confirm(call: &mut Call, kind: Kind, verb: &str, name: Option<&[u8]>) {
+    let own = &call.client().subscriptions;
+    let unsharded = own.count(Kind::Channel) + own.count(Kind::Pattern);
+    let (prefix, count) = match kind {
+        Kind::Channel => ("", unsharded),
+        Kind::Pattern => ("p", unsharded),
+        Kind::Shard => ("s", own.count(Kind::Shard)),
+    };
+    call.reply.push(3);
+    call.reply.bulk([prefix, verb].concat());
+    call.reply.bulk_or_null(name);
+    call.reply.count(count);
+}
+
+#[inline]
+fn publish(call: &mut Call, args: Args, kind: Kind) -> Result {
+    let (channel, message) = (args[1], args[2]);
+    let state = &mut *call.state;
+    let mut fan_out = FanOut {
+        uptime: state.clock.uptime(),
+        clients: &mut state.clients,
+        publisher: call.id,
+        own_pushes: &mut call.pushes,
+        receivers: 0,
+        dropped: 0,
+    };
+    if let Some(audience) = state.pubsub.channels(kind).get(channel) {
+        let verb: &[u8] = if kind == Kind::Shard { b"smessage" } else { b"message" };
+        fan_out.send(audience, [verb, channel, message]);
+    }
+    if kind == Kind::Channel {
+        state.pubsub.match_patterns(channel, |pattern, audience| {
+            fan_out.send(audience, [b"pmessage", pattern, channel, message]);
+        });
+    }
+    let FanOut { receivers, dropped, .. } = fan_out;
+    state.stats.output_buffer_disconnections += dropped;
+    call.count(receivers)
+}
+
+/// One publish, on its way to any number of audiences.
+struct FanOut<'a> {
+    clients: &'a mut Clients,
+    uptime: Duration,
+    publisher: ClientId,
+    own_pushes: &'a mut Vec<u8>,
+    receivers: usize,
+    dropped: u64,
+}
+
+impl FanOut<'_> {
+    /// Encodes the message once for each protocol that the audience speaks.
+    #[inline]
+    fn send<const N: usize>(&mut self, audience: &Audience<ClientId>, words: [&[u8]; N]) {
+        self.receivers += audience.len();
+        let mut unsent = audience.len();
+        let Some(&first) = audience.first() else { return };
+        let mut writer =
+            Writer { bytes: self.clients.buffers.take(), protocol: self.clients[first].protocol };
+        while unsent > 0 {
+            writer.bytes.clear();
+            writer.push(N);
+            words.iter().for_each(|word| writer.bulk(word));
+            let mut frame = Frame::new(&writer.bytes, audience.len());
+            for &id in audience {
+                if self.clients[id].protocol == writer.protocol {
+                    self.deliver(id, &mut frame);
+                    unsent -= 1;
+                }
+            }
+            writer.protocol = if writer.is_resp3() { Protocol::Resp2 } else { Protocol::Resp3 };
+        }
+        self.clients.buffers.give_back(writer.bytes);
+    }
+
+    #[inline]
+    fn deliver(&mut self, id: ClientId, frame: &mut Frame) {
+        if id == self.publisher {
+            self.own_pushes.extend_from_slice(frame.bytes());
+        } else if !self.clients.send_frame(id, frame) {
+            self.dropped += u64::from(self.clients.check_limits(id, 0, self.uptime));
+        }
+    }
+}
+
+fn channels(call: &mut Call, args: Args, kind: Kind) -> Result {
+    let pattern = match args {
+        [_, _] => None,
+        [_, _, pattern] => Some(pattern),
+        _ => return Err(Error::subcommand_syntax(args)),
+    };
+    let names = call.state.pubsub.channels(kind).iter().map(|(name, _)| name);
+    let matching: Vec<_> =
+        names.filter(|name| pattern.is_none_or(|pattern| glob::matches(pattern, name))).collect();
+    call.reply.bulks(&matching);
+    Ok(())
+}
+
+fn numsub(call: &mut Call, args: Args, kind: Kind) -> Result {
+    call.reply.array(2 * args[2..].len());
+    for name in &args[2..] {
+        call.reply.bulk(name);
+        call.reply.count(call.state.pubsub.channels(kind).get(name).map_or(0, Audience::len));
+    }
+    Ok(())
+}

@@ -1,0 +1,91 @@
+//! Commands about the server as a whole.
+
+use super::Flag::*;
+use super::parse::{integer, is, upper};
+use super::{Call, Error, Family, Flag, Keys, Result, Spec, config, info};
+use crate::resp::Args;
+use crate::state::Closing;
+
+const ADMIN: &[Flag] = &[Admin, NoScript, Loading, Stale];
+
+pub static FAMILY: Family = Family {
+    group: "server",
+    category: None,
+    commands: &[
+        Spec::new("info", -1, info::info, &[Loading, Stale, Dangerous])
+            .docs("[section...]", "Reports figures about the server."),
+        Spec::new("time", 1, time, &[Loading, Stale, Fast])
+            .docs("", "The Unix time, in seconds and microseconds."),
+        Spec::new("shutdown", -1, shutdown, &[Admin, NoScript, Loading, Stale, NoMulti, AllowBusy])
+            .docs("[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]", "Stops the server."),
+        Spec::container(
+            "config",
+            "Reads and changes settings.",
+            &[
+                Spec::new("config|get", -3, config::get, ADMIN)
+                    .docs("pattern...", "Shows the settings that these globs match."),
+                Spec::new("config|set", -4, config::set, ADMIN)
+                    .docs("<directive value>...", "Changes all these settings, or none."),
+                Spec::new("config|resetstat", 2, config::resetstat, ADMIN)
+                    .docs("", "Starts INFO's counters again."),
+                Spec::help("config|help"),
+            ],
+        ),
+        Spec::container(
+            "memory",
+            "Tells where memory goes.",
+            &[
+                Spec::new("memory|usage", -3, memory_usage, &[ReadOnly])
+                    .keys(&[Keys::at(2, "RO")])
+                    .docs(
+                        "key [SAMPLES count]",
+                        "The bytes that a key holds. They are counted, never sampled.",
+                    ),
+                Spec::help("memory|help"),
+            ],
+        ),
+    ],
+};
+
+fn time(call: &mut Call, _: Args) -> Result {
+    let now = call.state.clock.unix();
+    call.reply.array(2);
+    call.reply.bulk_number(now.as_secs());
+    call.reply.bulk_number(now.subsec_micros());
+    Ok(())
+}
+
+fn shutdown(call: &mut Call, args: Args) -> Result {
+    let has = |keyword| args[1..].iter().any(|word| is(word, keyword));
+    let is_known =
+        |word: &&[u8]| matches!(&*upper(word), b"NOSAVE" | b"SAVE" | b"NOW" | b"FORCE" | b"ABORT");
+    if !args[1..].iter().all(is_known)
+        || (has("SAVE") && has("NOSAVE"))
+        || (has("ABORT") && args.len() > 2)
+    {
+        return Err(Error::SYNTAX);
+    }
+    if has("ABORT") {
+        return Err("ERR No shutdown in progress.".into());
+    }
+    if has("SAVE") && !has("FORCE") {
+        log::warn!("Not stopping: SHUTDOWN SAVE was asked for, and the data is in memory only");
+        return Err("ERR Errors trying to SHUTDOWN. Check logs.".into());
+    }
+    log::info!("Stopping: {} sent SHUTDOWN", call.client());
+    call.state.shutdown_requested = true;
+    call.state.close_client(call.id, Closing::AfterReply);
+    Ok(())
+}
+
+fn memory_usage(call: &mut Call, args: Args) -> Result {
+    for option in args[3..].chunks(2) {
+        match option {
+            [name, count] if is(name, "SAMPLES") && integer(count)? >= 0 => {}
+            _ => return Err(Error::SYNTAX),
+        }
+    }
+    let record = call.state.keyspace[call.db].get(args[2]);
+    call.reply.integer_or_null(record.map(|record| record.bytes_with_key(args[2]) as i64));
+    Ok(())
+}

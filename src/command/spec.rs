@@ -1,0 +1,207 @@
+//! Commands described as data. Lookup, checks, expiry, HELP and COMMAND all work from this.
+
+use super::parse::is;
+use super::{Call, Result};
+use crate::resp::Args;
+
+/// `args[0]` is the command's name, and there are as many words as the arity promises.
+pub type Handler = fn(&mut Call, Args) -> Result;
+
+/// The commands of one file.
+pub struct Family {
+    /// The group that COMMAND DOCS reports.
+    pub group: &'static str,
+    /// The ACL category that they all have, beyond those that follow from their flags.
+    pub category: Option<&'static str>,
+    pub commands: &'static [Spec],
+}
+
+pub struct Spec {
+    /// In lower case. A subcommand is named like `xgroup|create`.
+    pub name: &'static str,
+    /// The number of words, the name included. `-n` means at least `n`.
+    pub arity: i8,
+    pub handler: Handler,
+    pub flags: Flags,
+    pub keys: &'static [Keys],
+    pub subcommands: &'static [Spec],
+    /// The arguments, in the notation that [`syntax`](super::syntax) reads.
+    pub syntax: &'static str,
+    pub summary: &'static str,
+}
+
+impl Spec {
+    pub const fn new(name: &'static str, arity: i8, handler: Handler, flags: &[Flag]) -> Self {
+        Self {
+            name,
+            arity,
+            handler,
+            flags: Flags::of(flags),
+            keys: &[],
+            subcommands: &[],
+            syntax: "",
+            summary: "",
+        }
+    }
+
+    /// A command that is nothing without a subcommand.
+    pub const fn container(
+        name: &'static str,
+        summary: &'static str,
+        subcommands: &'static [Spec],
+    ) -> Self {
+        Self::new(name, -2, |_, args| Err(super::Error::subcommand_syntax(args)), &[])
+            .subcommands(subcommands)
+            .docs("", summary)
+    }
+
+    /// A container's HELP, which is made from the other subcommands' docs.
+    pub const fn help(name: &'static str) -> Self {
+        Self::new(name, 2, super::introspection::help, &[Flag::Loading, Flag::Stale])
+            .docs("", "Lists these subcommands.")
+    }
+
+    pub const fn keys(self, keys: &'static [Keys]) -> Self {
+        Self { keys, ..self }
+    }
+
+    pub const fn subcommands(self, subcommands: &'static [Spec]) -> Self {
+        Self { subcommands, ..self }
+    }
+
+    pub const fn docs(self, syntax: &'static str, summary: &'static str) -> Self {
+        Self { syntax, summary, ..self }
+    }
+
+    #[inline]
+    pub fn has(&self, flag: Flag) -> bool {
+        self.flags.0 & 1 << flag as u32 != 0
+    }
+
+    #[inline]
+    pub fn accepts(&self, words: usize) -> bool {
+        let arity = usize::from(self.arity.unsigned_abs());
+        words == arity || (self.arity < 0 && words > arity)
+    }
+
+    /// The name without its container's.
+    pub fn own_name(&self) -> &'static str {
+        self.name.split_once('|').map_or(self.name, |(_, own)| own)
+    }
+
+    /// The keys among `args`, each with the flags that say what is done to it.
+    pub fn keys_in<'a>(
+        &self,
+        args: Args<'a>,
+    ) -> impl Iterator<Item = (&'a [u8], &'static str)> + use<'a> {
+        let real = self.keys.iter().filter(|keys| keys.flags != Keys::NOT_KEYS);
+        real.flat_map(|keys| keys.find(args).iter().map(|&key| (key, keys.flags)))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Flag {
+    Write,
+    ReadOnly,
+    DenyOom,
+    Admin,
+    PubSub,
+    NoScript,
+    Blocking,
+    Loading,
+    Stale,
+    SkipSlowlog,
+    Fast,
+    NoAuth,
+    NoMulti,
+    MovableKeys,
+    AllowBusy,
+    /// In the ACL category `@dangerous`, though not an admin command.
+    Dangerous,
+    /// Runs at once inside MULTI, where others are queued.
+    Unqueued,
+    /// Allowed on a subscribed RESP2 connection.
+    WhileSubscribed,
+    /// Answers with pushes, which CLIENT REPLY does not silence.
+    Pushes,
+}
+
+impl Flag {
+    /// Those that COMMAND INFO shows, in Redis's order.
+    pub const SHOWN: [(Self, &str); 15] = [
+        (Self::Write, "write"),
+        (Self::ReadOnly, "readonly"),
+        (Self::DenyOom, "denyoom"),
+        (Self::Admin, "admin"),
+        (Self::PubSub, "pubsub"),
+        (Self::NoScript, "noscript"),
+        (Self::Blocking, "blocking"),
+        (Self::Loading, "loading"),
+        (Self::Stale, "stale"),
+        (Self::SkipSlowlog, "skip_slowlog"),
+        (Self::Fast, "fast"),
+        (Self::NoAuth, "no_auth"),
+        (Self::NoMulti, "no_multi"),
+        (Self::MovableKeys, "movablekeys"),
+        (Self::AllowBusy, "allow_busy"),
+    ];
+}
+
+#[derive(Clone, Copy)]
+pub struct Flags(u32);
+
+impl Flags {
+    const fn of(flags: &[Flag]) -> Self {
+        match flags {
+            [] => Self(0),
+            [first, rest @ ..] => Self(1 << *first as u32 | Self::of(rest).0),
+        }
+    }
+}
+
+/// Where some of a command's keys stand, and what it does to them in COMMAND INFO's words.
+pub struct Keys {
+    pub place: Place,
+    pub flags: &'static str,
+}
+
+#[derive(Clone, Copy)]
+pub enum Place {
+    At(usize),
+    From(usize),
+    /// The first half of what follows `STREAMS`, which is looked for from this word on.
+    Streams(usize),
+}
+
+impl Keys {
+    /// Shard channels stand where keys would, for the sake of cluster clients.
+    pub const NOT_KEYS: &str = "not_key";
+
+    pub const fn at(index: usize, flags: &'static str) -> Self {
+        Self { place: Place::At(index), flags }
+    }
+
+    pub const fn from(index: usize, flags: &'static str) -> Self {
+        Self { place: Place::From(index), flags }
+    }
+
+    fn find<'a>(&self, args: Args<'a>) -> Args<'a> {
+        match self.place {
+            Place::At(index) => args.get(index..=index).unwrap_or_default(),
+            Place::From(index) => args.get(index..).unwrap_or_default(),
+            Place::Streams(_) => {
+                // A group or consumer may itself be called "streams", so step over each option.
+                let mut words = &args[1..];
+                while let [option, rest @ ..] = words {
+                    if is(option, "STREAMS") {
+                        return &rest[..if rest.len() % 2 == 0 { rest.len() / 2 } else { 0 }];
+                    }
+                    let values =
+                        if is(option, "GROUP") { 2 } else { usize::from(!is(option, "NOACK")) };
+                    words = rest.get(values..).unwrap_or_default();
+                }
+                &[]
+            }
+        }
+    }
+}

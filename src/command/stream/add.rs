@@ -1,0 +1,234 @@
+//! XADD and XTRIM, which share their trimming options.
+
+use super::ids::{INVALID_ID, parse_id, parse_references, write_id};
+use super::open_or_create;
+use crate::command::parse::{clamped, integer, upper};
+use crate::command::{Call, Error, Result};
+use crate::config::Config;
+use crate::resp::Args;
+use crate::stream::{
+    BlockLimits, NewId, NewIdError, References, Retention, StreamId, Trim, content_key,
+};
+
+#[inline]
+pub fn xadd(call: &mut Call, args: Args) -> Result {
+    let (key, state) = (args[1], &mut *call.state);
+    let mut options = Options::default();
+    let rest = options.parse(&args[2..], true)?;
+    let wanted = rest.first().map(|word| parse_new_id(word)).transpose()?;
+    if options.producer.is_some() && wanted.is_some_and(|wanted| wanted != NewId::Auto) {
+        return Err(
+            "ERR syntax error, IDMP/IDMPAUTO can be used only with auto-generated IDs".into()
+        );
+    }
+    let trim = options.trim(&state.config)?;
+    let (Some(wanted), [_, fields @ ..], 3.., 1) = (wanted, rest, rest.len(), rest.len() % 2)
+    else {
+        return Err(Error::arity("xadd"));
+    };
+    if wanted == NewId::Exact(StreamId::MIN) {
+        return Err("ERR The ID specified in XADD must be greater than 0-0".into());
+    }
+    if options.must_exist && state.keyspace[call.db].get(key).is_none() {
+        call.reply.null();
+        return Ok(());
+    }
+
+    let mut stream = open_or_create(&mut state.keyspace, call.db, key, &state.config);
+    let digest =
+        (options.producer.is_some() && options.message_id.is_none()).then(|| content_key(fields));
+    let identity =
+        options.producer.zip(options.message_id.or(digest.as_ref().map(|digest| &digest[..])));
+    if let Some(first_id) =
+        identity.and_then(|(producer, message_id)| stream.idempotency.get(producer, message_id))
+    {
+        stream.idempotency.duplicates += 1;
+        write_id(&mut call.reply, first_id);
+        return Ok(());
+    }
+    let id = stream.log.resolve(wanted, state.clock.unix_ms()).map_err(|error| match error {
+        NewIdError::Exhausted => {
+            "ERR The stream has exhausted the last possible ID, unable to add more items"
+        }
+        NewIdError::NotAboveLast => {
+            "ERR The ID specified in XADD is equal or smaller than the target stream top item"
+        }
+    })?;
+
+    stream.log.append(
+        id,
+        fields,
+        BlockLimits::new(state.config.stream_node_max_entries, state.config.stream_node_max_bytes),
+    );
+    let reply_start = call.reply.len();
+    write_id(&mut call.reply, id);
+    let encoded_id = &call.reply.bytes[reply_start..];
+    state.journal.effect(call.db, |effect| {
+        effect.array(3 + fields.len());
+        effect.bulk("XADD");
+        effect.bulk(key);
+        effect.raw(encoded_id);
+        fields.iter().for_each(|word| effect.bulk(word));
+    });
+    if let Some((producer, message_id)) = identity {
+        stream.idempotency.record(producer, message_id, id);
+        state.journal.effect(call.db, |effect| {
+            effect.bulks(&[b"XIDMPRECORD", key, producer, message_id, id.to_string().as_bytes()])
+        });
+    }
+    let trimmed = trim.map(|trim| stream.trim(&trim));
+    drop(stream);
+    if let Some(trimmed) = trimmed {
+        state.after_trim(call.db, key, trimmed);
+    }
+    state.touch(call.db, key);
+    Ok(())
+}
+
+pub fn xtrim(call: &mut Call, args: Args) -> Result {
+    let mut options = Options::default();
+    if !options.parse(&args[2..], false)?.is_empty() {
+        return Err(Error::SYNTAX);
+    }
+    if options.retention.is_none() && options.limit.unwrap_or(0) == 0 {
+        return Err("ERR syntax error, XTRIM must be called with a trimming strategy".into());
+    }
+    let trim = options.trim(&call.state.config)?;
+    let trimmed = call.state.keyspace[call.db]
+        .stream_mut(args[1])
+        .zip(trim)
+        .map(|(mut stream, trim)| stream.trim(&trim));
+    let count = trimmed.map_or(0, |trimmed| call.state.after_trim(call.db, args[1], trimmed));
+    call.count(count)
+}
+
+#[inline]
+fn parse_new_id(word: &[u8]) -> Result<NewId> {
+    match word {
+        b"*" => Ok(NewId::Auto),
+        [time @ .., b'-', b'*'] if time.contains(&b'-') => Err(INVALID_ID),
+        [time @ .., b'-', b'*'] => Ok(NewId::AutoSeq { ms: parse_id(time)?.ms }),
+        _ => parse_id(word).map(NewId::Exact),
+    }
+}
+
+#[derive(Default)]
+struct Options<'a> {
+    retention: Option<Retention>,
+    approximate: bool,
+    limit: Option<usize>,
+    references: Option<References>,
+    must_exist: bool,
+    producer: Option<&'a [u8]>,
+    /// Absent with IDMPAUTO.
+    message_id: Option<&'a [u8]>,
+}
+
+impl<'a> Options<'a> {
+    /// Returns the words from the first that is no option.
+    #[inline]
+    fn parse(&mut self, mut words: Args<'a>, is_xadd: bool) -> Result<Args<'a>> {
+        while let [option @ [b'A'..=b'z', ..], rest @ ..] = words {
+            words = match (&*upper(option), rest) {
+                (strategy @ (b"MAXLEN" | b"MINID"), [_, ..]) => {
+                    self.parse_threshold(strategy == b"MAXLEN", rest)?
+                }
+                (b"LIMIT", [count, rest @ ..]) => {
+                    self.limit = Some(non_negative(count, "ERR The LIMIT argument must be >= 0.")?);
+                    rest
+                }
+                (b"NOMKSTREAM", _) if is_xadd => {
+                    self.must_exist = true;
+                    rest
+                }
+                (b"IDMPAUTO", [producer, rest @ ..]) if is_xadd => {
+                    self.identify(producer, None).and(Ok(rest))?
+                }
+                (b"IDMP", [producer, id, rest @ ..]) if is_xadd => {
+                    self.identify(producer, Some(id)).and(Ok(rest))?
+                }
+                _ => match (self.references, parse_references(option)) {
+                    (None, references @ Some(_)) => {
+                        self.references = references;
+                        rest
+                    }
+                    _ => break,
+                },
+            };
+        }
+        Ok(words)
+    }
+
+    /// `words` must not be empty.
+    fn parse_threshold(&mut self, is_length: bool, words: Args<'a>) -> Result<Args<'a>> {
+        if self.retention.is_some() {
+            return Err(
+                "ERR syntax error, MAXLEN and MINID options at the same time are not compatible"
+                    .into(),
+            );
+        }
+        let has_operator = words.len() > 1 && matches!(words[0], b"~" | b"=");
+        self.approximate = has_operator && words[0] == b"~";
+        let words = &words[usize::from(has_operator)..];
+        self.retention = Some(if is_length {
+            Retention {
+                max_len: non_negative(words[0], "ERR The MAXLEN argument must be >= 0.")?,
+                ..Retention::UNBOUNDED
+            }
+        } else {
+            Retention { min_id: parse_id(words[0])?, ..Retention::UNBOUNDED }
+        });
+        Ok(&words[1..])
+    }
+
+    fn identify(&mut self, producer: &'a [u8], message_id: Option<&'a [u8]>) -> Result {
+        match (self.producer.replace(producer), producer, message_id) {
+            (Some(_), _, _) => {
+                Err("ERR syntax error, IDMP/IDMPAUTO specified multiple times".into())
+            }
+            (_, [], None) => {
+                Err("ERR syntax error, IDMPAUTO requires a non-empty producer ID".into())
+            }
+            (_, [], _) => Err("ERR syntax error, IDMP requires a non-empty producer ID".into()),
+            (_, _, Some([])) => {
+                Err("ERR syntax error, IDMP requires a non-empty idempotent ID".into())
+            }
+            _ => {
+                self.message_id = message_id;
+                Ok(())
+            }
+        }
+    }
+
+    #[inline]
+    fn trim(&self, config: &Config) -> Result<Option<Trim>> {
+        let max_entries = match (self.limit, self.approximate) {
+            (Some(1..), _) if self.retention.is_none() => {
+                return Err(
+                    "ERR syntax error, LIMIT cannot be used without specifying a trimming strategy"
+                        .into(),
+                );
+            }
+            (Some(_), false) => {
+                return Err(
+                    "ERR syntax error, LIMIT cannot be used without the special ~ option".into()
+                );
+            }
+            (None, false) | (Some(0), true) => usize::MAX,
+            (Some(limit), true) => limit,
+            (None, true) if config.stream_node_max_entries == 0 => 10_000,
+            (None, true) => config.stream_node_max_entries.saturating_mul(100).min(1_000_000),
+        };
+        Ok(self.retention.map(|retention| Trim {
+            retention,
+            references: self.references.unwrap_or_default(),
+            approximate: self.approximate,
+            max_entries,
+            max_steps: usize::MAX,
+        }))
+    }
+}
+
+fn non_negative(word: &[u8], error: &'static str) -> Result<usize> {
+    Some(integer(word)?).filter(|&number| number >= 0).map(clamped).ok_or(Error::new(error))
+}

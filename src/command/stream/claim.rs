@@ -1,0 +1,280 @@
+//! XCLAIM and XAUTOCLAIM, and what every command that hands entries to a consumer has in common.
+
+use super::ids::{parse_id, parse_start, write_entry, write_id, write_ids};
+use super::no_key_or_group;
+use crate::command::error::shown;
+use crate::command::parse::{clamped, integer_or, positive_or, upper};
+use crate::command::{Call, Error, Result};
+use crate::resp::{Args, Writer};
+use crate::state::{DbIndex, Journal};
+use crate::stream::{Claim, ConsumerId, Deliveries, Entry, Group, Pending, Stream, StreamId};
+
+/// A consumer at work in its group. It journals what it changes.
+pub struct Claimant<'a> {
+    pub group: &'a mut Group,
+    pub consumer: ConsumerId,
+    pub now_ms: u64,
+    /// The key, the group and the consumer.
+    names: [&'a [u8]; 3],
+    journal: &'a mut Journal,
+    db: DbIndex,
+}
+
+impl<'a> Claimant<'a> {
+    /// Finds or creates the consumer, and notes that it was seen.
+    pub fn enter(
+        group: &'a mut Group,
+        names: [&'a [u8]; 3],
+        journal: &'a mut Journal,
+        db: DbIndex,
+        now_ms: u64,
+    ) -> Self {
+        let [key, group_name, name] = names;
+        let consumer = group.find_consumer(name).unwrap_or_else(|| {
+            journal.command(db, &[b"XGROUP", b"CREATECONSUMER", key, group_name, name]);
+            group.add_consumer(name, now_ms)
+        });
+        group.consumer_mut(consumer).seen_at_ms = now_ms;
+        Self { group, consumer, now_ms, names, journal, db }
+    }
+
+    pub fn claim(&self, at_ms: u64, deliveries: Deliveries) -> Claim {
+        Claim { consumer: self.consumer, at_ms, deliveries }
+    }
+
+    pub fn claim_all(&mut self, ids: &[StreamId], at_ms: u64, deliveries: Deliveries) {
+        let claim = self.claim(at_ms, deliveries);
+        ids.iter().for_each(|&id| self.group.claim(id, claim));
+        self.journal_claims(ids.len(), || ids.iter().copied(), claim);
+    }
+
+    pub fn mark_active(&mut self) {
+        self.group.consumer_mut(self.consumer).active_at_ms = Some(self.now_ms);
+    }
+
+    /// One XCLAIM for the first `count` of the IDs, which repeats the claim whatever the time is.
+    pub fn journal_claims<I: Iterator<Item = StreamId>>(
+        &mut self,
+        count: usize,
+        ids: impl FnOnce() -> I,
+        claim: Claim,
+    ) {
+        if count == 0 {
+            return;
+        }
+        self.journal.effect(self.db, |effect| {
+            let mut digits = itoa::Buffer::new();
+            let counting: Args = match claim.deliveries {
+                Deliveries::Increment => &[],
+                Deliveries::Keep => &[b"JUSTID"],
+                Deliveries::Set(count) => {
+                    &[b"JUSTID", b"RETRYCOUNT", digits.format(count).as_bytes()]
+                }
+            };
+            effect.array(8 + count + counting.len());
+            effect.bulk("XCLAIM");
+            self.names.iter().for_each(|name| effect.bulk(name));
+            effect.bulk("0");
+            ids().take(count).for_each(|id| write_id(effect, id));
+            effect.bulk("FORCE");
+            effect.field("TIME").bulk_number(claim.at_ms);
+            counting.iter().for_each(|word| effect.bulk(word));
+        });
+    }
+
+    pub fn journal_position(&mut self) {
+        self.journal.effect(self.db, |effect| {
+            effect.array(7);
+            [b"XGROUP", &b"SETID"[..], self.names[0], self.names[1]]
+                .iter()
+                .for_each(|word| effect.bulk(word));
+            write_id(effect, self.group.last_delivered);
+            effect
+                .field("ENTRIESREAD")
+                .bulk_number(self.group.entries_read.map_or(-1, |read| read as i64));
+        });
+    }
+
+    /// Takes entries whose body is gone off the pending list.
+    fn purge(&mut self, ids: &[StreamId]) {
+        if ids.iter().filter(|&&id| self.group.acknowledge(id)).count() > 0 {
+            self.journal.effect(self.db, |effect| {
+                effect.array(3 + ids.len());
+                [b"XACK", self.names[0], self.names[1]].iter().for_each(|word| effect.bulk(word));
+                ids.iter().for_each(|&id| write_id(effect, id));
+            });
+        }
+    }
+}
+
+struct ClaimOptions {
+    at_ms: u64,
+    deliveries: Deliveries,
+    is_forced: bool,
+    just_ids: bool,
+    last_id: StreamId,
+}
+
+impl ClaimOptions {
+    fn parse(mut words: Args, now_ms: u64) -> Result<Self> {
+        let mut options = Self {
+            at_ms: now_ms,
+            deliveries: Deliveries::Increment,
+            is_forced: false,
+            just_ids: false,
+            last_id: StreamId::MIN,
+        };
+        let (mut at_ms, mut retry_count) = (None, -1);
+        while let [option, rest @ ..] = words {
+            let mut values = 1;
+            match (&*upper(option), rest) {
+                (b"FORCE", _) => (options.is_forced, values) = (true, 0),
+                (b"JUSTID", _) => (options.just_ids, values) = (true, 0),
+                (b"IDLE", [ms, ..]) => {
+                    at_ms = now_ms.checked_sub_signed(integer_or(
+                        ms,
+                        "ERR Invalid IDLE option argument for XCLAIM",
+                    )?);
+                }
+                (b"TIME", [ms, ..]) => {
+                    at_ms = integer_or(ms, "ERR Invalid TIME option argument for XCLAIM")?
+                        .try_into()
+                        .ok()
+                }
+                (b"RETRYCOUNT", [count, ..]) => {
+                    retry_count =
+                        integer_or(count, "ERR Invalid RETRYCOUNT option argument for XCLAIM")?
+                }
+                (b"LASTID", [id, ..]) => options.last_id = parse_id(id)?,
+                _ => {
+                    return Err(format!("ERR Unrecognized XCLAIM option '{}'", shown(option)).into());
+                }
+            }
+            words = &rest[values..];
+        }
+        // A time before 1970 or still to come is taken as now: a client's clock may be off.
+        options.at_ms = at_ms.map_or(now_ms, |at_ms: u64| at_ms.min(now_ms));
+        options.deliveries = if retry_count >= 0 {
+            Deliveries::Set(retry_count)
+        } else {
+            counting(options.just_ids)
+        };
+        Ok(options)
+    }
+}
+
+/// A claim that returns no body is no delivery.
+fn counting(just_ids: bool) -> Deliveries {
+    if just_ids { Deliveries::Keep } else { Deliveries::Increment }
+}
+
+fn write_claimed(reply: &mut Writer, entries: &[Entry], just_ids: bool) {
+    reply.array(entries.len());
+    for &entry in entries {
+        if just_ids { write_id(reply, entry.id) } else { write_entry(reply, entry) }
+    }
+}
+
+pub fn xclaim(call: &mut Call, args: Args) -> Result {
+    let (names @ [key, group_name, _], now_ms) = ([args[1], args[2], args[3]], call.now_ms());
+    let mut stream = call.state.keyspace[call.db]
+        .stream_mut(key)
+        .ok_or_else(|| no_key_or_group(key, group_name))?;
+    let Stream { log, groups, .. } = &mut *stream;
+    let mut group = groups.get_mut(group_name).ok_or_else(|| no_key_or_group(key, group_name))?;
+    let idle_ms =
+        clamped(integer_or(args[4], "ERR Invalid min-idle-time argument for XCLAIM")?) as u64;
+    let ids: Vec<_> = args[5..].iter().map_while(|word| parse_id(word).ok()).collect();
+    let options = ClaimOptions::parse(&args[5 + ids.len()..], now_ms)?;
+
+    let mut claimant = Claimant::enter(&mut group, names, &mut call.state.journal, call.db, now_ms);
+    if options.last_id > claimant.group.last_delivered {
+        claimant.group.last_delivered = options.last_id;
+        claimant.journal_position();
+    }
+    let claim = claimant.claim(options.at_ms, options.deliveries);
+    let (mut claimed, mut gone) = (Vec::new(), Vec::new());
+    for id in ids {
+        match (log.entries.get(id), claimant.group.pending().get(id)) {
+            (None, _) => gone.push(id),
+            (Some(entry), pending)
+                if pending
+                    .map_or(options.is_forced, |pending| pending.is_idle_for(idle_ms, now_ms)) =>
+            {
+                claimant.group.claim(id, claim);
+                claimed.push(entry);
+            }
+            _ => {}
+        }
+    }
+    claimant.purge(&gone);
+    claimant.journal_claims(claimed.len(), || claimed.iter().map(|entry| entry.id), claim);
+    if !claimed.is_empty() {
+        claimant.mark_active();
+    }
+    write_claimed(&mut call.reply, &claimed, options.just_ids);
+    if options.at_ms < now_ms {
+        // A reader blocked with CLAIM may have less long to wait now.
+        call.state.waiters.signal(call.db, key);
+    }
+    Ok(())
+}
+
+pub fn xautoclaim(call: &mut Call, args: Args) -> Result {
+    /// How many pending entries are looked at for each one asked for.
+    const LOOKS_PER_ENTRY: usize = 10;
+    const BAD_COUNT: &str = "ERR COUNT must be > 0";
+
+    let (names @ [key, group_name, _], now_ms) = ([args[1], args[2], args[3]], call.now_ms());
+    let idle_ms =
+        clamped(integer_or(args[4], "ERR Invalid min-idle-time argument for XAUTOCLAIM")?) as u64;
+    let start = parse_start(args[5])?;
+    let (mut count, mut just_ids, mut words) = (100, false, &args[6..]);
+    while let [option, rest @ ..] = words {
+        match (&*upper(option), rest) {
+            (b"COUNT", [number, rest @ ..]) => {
+                (count, words) = (positive_or(number, BAD_COUNT)?, rest)
+            }
+            (b"JUSTID", _) => (just_ids, words) = (true, rest),
+            _ => return Err(Error::SYNTAX),
+        }
+        if count > isize::MAX as usize / 16 {
+            return Err(BAD_COUNT.into());
+        }
+    }
+    let mut stream = call.state.keyspace[call.db]
+        .stream_mut(key)
+        .ok_or_else(|| no_key_or_group(key, group_name))?;
+    let Stream { log, groups, .. } = &mut *stream;
+    let mut group = groups.get_mut(group_name).ok_or_else(|| no_key_or_group(key, group_name))?;
+
+    let (mut claimed, mut gone) = (Vec::new(), Vec::new());
+    let mut candidates = group.pending().starting_at(start);
+    for pending in candidates.by_ref().take(count * LOOKS_PER_ENTRY) {
+        match log.entries.get(pending.id()) {
+            None => gone.push(pending.id()),
+            Some(entry) if pending.is_idle_for(idle_ms, now_ms) => claimed.push(entry),
+            Some(_) => {}
+        }
+        if claimed.len() + gone.len() == count {
+            break;
+        }
+    }
+    let cursor = { candidates }.next().map_or(StreamId::MIN, Pending::id);
+
+    let mut claimant = Claimant::enter(&mut group, names, &mut call.state.journal, call.db, now_ms);
+    claimant.purge(&gone);
+    claimant.claim_all(
+        &claimed.iter().map(|entry| entry.id).collect::<Vec<_>>(),
+        now_ms,
+        counting(just_ids),
+    );
+    if !claimed.is_empty() {
+        claimant.mark_active();
+    }
+    call.reply.array(3);
+    write_id(&mut call.reply, cursor);
+    write_claimed(&mut call.reply, &claimed, just_ids);
+    write_ids(&mut call.reply, &gone);
+    Ok(())
+}

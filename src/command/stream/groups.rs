@@ -1,0 +1,122 @@
+//! XGROUP.
+
+use super::ids::{parse_id, parse_position};
+use super::{no_group, open_or_create};
+use crate::collection::Weigh;
+use crate::command::parse::{integer, upper};
+use crate::command::{Call, Error, Result};
+use crate::resp::Args;
+use crate::stream::{Group, Log, Stream};
+
+const NO_KEY: Error = Error::new(
+    "ERR The XGROUP subcommand requires the key to exist. \
+     Note that for CREATE you may want to use the MKSTREAM option to create an empty stream automatically.",
+);
+
+/// What follows the ID in CREATE and SETID.
+#[derive(Default)]
+struct Options {
+    makes_stream: bool,
+    entries_read: Option<u64>,
+}
+
+impl Options {
+    fn parse(args: Args, is_create: bool) -> Result<Self> {
+        let (mut options, mut words) = (Self::default(), &args[5..]);
+        while let [option, rest @ ..] = words {
+            match (&*upper(option), rest) {
+                (b"MKSTREAM", _) if is_create => (options.makes_stream, words) = (true, rest),
+                (b"ENTRIESREAD", [count, rest @ ..]) => match integer(count)? {
+                    ..-1 => return Err("ERR value for ENTRIESREAD must be positive or -1".into()),
+                    count => (options.entries_read, words) = (count.try_into().ok(), rest),
+                },
+                _ => return Err(Error::subcommand_syntax(args)),
+            }
+        }
+        Ok(options)
+    }
+
+    fn entries_read(&self, log: &Log) -> Option<u64> {
+        self.entries_read.map(|read| read.min(log.entries_added))
+    }
+}
+
+pub fn create(call: &mut Call, args: Args) -> Result {
+    let (key, options, state) = (args[2], Options::parse(args, true)?, &mut *call.state);
+    let is_new = state.keyspace[call.db].get(key).is_none();
+    if is_new && !options.makes_stream {
+        return Err(NO_KEY);
+    }
+    if args.len() > 8 {
+        return Err(Error::subcommand_syntax(args));
+    }
+    let id = (args[4] != b"$").then(|| parse_id(args[4])).transpose()?;
+    {
+        let Stream { log, groups, .. } =
+            &mut *open_or_create(&mut state.keyspace, call.db, key, &state.config);
+        if !groups.create(args[3], id.unwrap_or(log.last_id), options.entries_read(log)) {
+            return Err("BUSYGROUP Consumer Group name already exists".into());
+        }
+    }
+    if is_new {
+        state.touch(call.db, key);
+    }
+    call.journal(args);
+    call.ok()
+}
+
+/// Lets `change` at the group that the request names.
+fn with_group<R>(
+    call: &mut Call,
+    args: Args,
+    change: impl FnOnce(&mut Group, &Log) -> R,
+) -> Result<R> {
+    let Stream { log, groups, .. } =
+        &mut *call.state.keyspace[call.db].stream_mut(args[2]).ok_or(NO_KEY)?;
+    let mut group = groups.get_mut(args[3]).ok_or_else(|| no_group(args[2], args[3]))?;
+    Ok(change(&mut group, log))
+}
+
+pub fn setid(call: &mut Call, args: Args) -> Result {
+    let options = Options::parse(args, false)?;
+    with_group(call, args, |group, log| {
+        if args.len() > 7 {
+            return Err(Error::subcommand_syntax(args));
+        }
+        group.last_delivered =
+            if args[4] == b"$" { log.last_id } else { parse_position(args[4], 0)? };
+        group.entries_read = options.entries_read(log);
+        Ok(())
+    })??;
+    call.journal(args);
+    call.ok()
+}
+
+pub fn destroy(call: &mut Call, args: Args) -> Result {
+    let removed =
+        call.state.keyspace[call.db].stream_mut(args[2]).ok_or(NO_KEY)?.groups.remove(args[3]);
+    let Some(group) = removed else { return call.count(false) };
+    call.state.reaper.dispose(group.bytes(), group);
+    call.state.waiters.signal(call.db, args[2]);
+    call.journal(args);
+    call.count(true)
+}
+
+pub fn createconsumer(call: &mut Call, args: Args) -> Result {
+    let (name, now_ms) = (args[4], call.now_ms());
+    let created = with_group(call, args, |group, _| {
+        group.find_consumer(name).is_none().then(|| group.add_consumer(name, now_ms))
+    })?;
+    if created.is_some() {
+        call.journal(args);
+    }
+    call.count(created.is_some())
+}
+
+pub fn delconsumer(call: &mut Call, args: Args) -> Result {
+    let pending = with_group(call, args, |group, _| group.remove_consumer(args[4]))?;
+    if pending.is_some() {
+        call.journal(args);
+    }
+    call.count(pending.unwrap_or(0))
+}

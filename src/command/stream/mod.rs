@@ -1,0 +1,156 @@
+//! The stream commands.
+
+mod acknowledge;
+mod add;
+mod claim;
+mod groups;
+mod ids;
+mod inspect;
+mod pending;
+mod range;
+mod read;
+mod read_group;
+mod remove;
+mod settings;
+
+use super::Flag::*;
+use super::error::shown;
+use super::spec::Place;
+use super::{Error, Family, Keys, Spec};
+use crate::collection::Weighed;
+use crate::state::{DbIndex, Keyspace, Record, Value};
+use crate::stream::{IdempotencyLimits, Stream};
+
+const READ: &[Keys] = &[Keys::at(1, "RO access")];
+const UPDATED: &[Keys] = &[Keys::at(1, "RW update")];
+const SHRUNK: &[Keys] = &[Keys::at(1, "RW delete")];
+const INSPECTED: &[Keys] = &[Keys::at(2, "RO access")];
+
+pub static FAMILY: Family = Family {
+    group: "stream",
+    category: Some("stream"),
+    commands: &[
+        Spec::new("xadd", -5, add::xadd, &[Write, DenyOom, Fast]).keys(UPDATED).docs(
+            "key [NOMKSTREAM] [KEEPREF|DELREF|ACKED] [IDMPAUTO producer|IDMP producer message-id] \
+             [<MAXLEN|MINID> [=|~] threshold [LIMIT count]] <*|id> <field value>...",
+            "Appends an entry, and returns its ID.",
+        ),
+        Spec::new("xlen", 2, range::xlen, &[ReadOnly, Fast]).keys(&[Keys::at(1, "RO")]).docs("key", "Counts the entries."),
+        Spec::new("xrange", -4, range::xrange, &[ReadOnly])
+            .keys(READ)
+            .docs("key start end [COUNT count]", "Returns the entries between two IDs, oldest first."),
+        Spec::new("xrevrange", -4, range::xrevrange, &[ReadOnly])
+            .keys(READ)
+            .docs("key end start [COUNT count]", "Returns the entries between two IDs, newest first."),
+        Spec::new("xread", -4, read::xread, &[ReadOnly, Blocking, MovableKeys])
+            .keys(&[Keys { place: Place::Streams(1), flags: "RO access" }])
+            .docs("[COUNT count] [BLOCK milliseconds] <STREAMS key... id...>", "Returns the entries after an ID, or waits for some."),
+        Spec::new("xreadgroup", -7, read_group::xreadgroup, &[Write, Blocking, MovableKeys])
+            .keys(&[Keys { place: Place::Streams(4), flags: "RO access" }])
+            .docs(
+                "<GROUP group consumer> [COUNT count] [BLOCK milliseconds] [CLAIM min-idle-time] [NOACK] <STREAMS key... id...>",
+                "Hands a consumer entries that its group has not seen, or its own pending ones again.",
+            ),
+        Spec::new("xack", -4, acknowledge::xack, &[Write, Fast])
+            .keys(UPDATED)
+            .docs("key group id...", "Takes entries off a group's pending list."),
+        Spec::new("xnack", -7, acknowledge::xnack, &[Write, Fast]).keys(UPDATED).docs(
+            "key group <SILENT|FAIL|FATAL> <IDS numids id...> [RETRYCOUNT count] [FORCE]",
+            "Gives up pending entries, so that any consumer can claim them at once.",
+        ),
+        Spec::new("xpending", -3, pending::xpending, &[ReadOnly])
+            .keys(READ)
+            .docs("key group [[IDLE min-idle-time] start end count [consumer]]", "Sums up or lists a group's pending entries."),
+        Spec::new("xclaim", -6, claim::xclaim, &[Write, Fast]).keys(UPDATED).docs(
+            "key group consumer min-idle-time id... [IDLE ms] [TIME unix-milliseconds] [RETRYCOUNT count] [FORCE] \
+             [JUSTID] [LASTID id]",
+            "Gives a consumer these pending entries, if they have been idle for long enough.",
+        ),
+        Spec::new("xautoclaim", -6, claim::xautoclaim, &[Write, Fast]).keys(SHRUNK).docs(
+            "key group consumer min-idle-time start [COUNT count] [JUSTID]",
+            "Gives a consumer the idle entries in the next stretch of the pending list.",
+        ),
+        Spec::new("xdel", -3, remove::xdel, &[Write, Fast]).keys(SHRUNK).docs("key id...", "Deletes entries."),
+        Spec::new("xdelex", -5, remove::xdelex, &[Write, Fast])
+            .keys(SHRUNK)
+            .docs("key [KEEPREF|DELREF|ACKED] <IDS numids id...>", "Deletes entries, with a say over those that groups still need."),
+        Spec::new("xackdel", -6, remove::xackdel, &[Write, Fast])
+            .keys(&[Keys::at(1, "RW update delete")])
+            .docs("key group [KEEPREF|DELREF|ACKED] <IDS numids id...>", "Acknowledges entries and deletes them."),
+        Spec::new("xtrim", -4, add::xtrim, &[Write])
+            .keys(SHRUNK)
+            .docs("key <MAXLEN|MINID> [=|~] threshold [LIMIT count] [KEEPREF|DELREF|ACKED]", "Removes the oldest entries."),
+        Spec::new("xsetid", -3, settings::xsetid, &[Write, DenyOom, Fast])
+            .keys(UPDATED)
+            .docs("key last-id [ENTRIESADDED count] [MAXDELETEDID id]", "Sets a stream's last ID and counters."),
+        Spec::new("xcfgset", -2, settings::xcfgset, &[Write, Fast])
+            .keys(UPDATED)
+            .docs("key [IDMP-DURATION seconds] [IDMP-MAXSIZE count]", "Sets how long a stream remembers IDMP keys, and how many."),
+        Spec::new("xidmprecord", 5, settings::xidmprecord, &[Write, DenyOom, Fast])
+            .keys(UPDATED)
+            .docs("key producer message-id id", "Ties an IDMP key to an entry that exists."),
+        Spec::container(
+            "xgroup",
+            "Manages consumer groups.",
+            &[
+                Spec::new("xgroup|create", -5, groups::create, &[Write, DenyOom])
+                    .keys(&[Keys::at(2, "RW insert")])
+                    .docs("key group <id|$> [MKSTREAM] [ENTRIESREAD count]", "Adds a group that will read what follows an ID."),
+                Spec::new("xgroup|setid", -5, groups::setid, &[Write])
+                    .keys(&[Keys::at(2, "RW update")])
+                    .docs("key group <id|$> [ENTRIESREAD count]", "Moves a group forwards or back."),
+                Spec::new("xgroup|destroy", 4, groups::destroy, &[Write])
+                    .keys(&[Keys::at(2, "RW delete")])
+                    .docs("key group", "Removes a group, with its pending list."),
+                Spec::new("xgroup|createconsumer", 5, groups::createconsumer, &[Write, DenyOom])
+                    .keys(&[Keys::at(2, "RW insert")])
+                    .docs("key group consumer", "Adds a consumer ahead of its first read."),
+                Spec::new("xgroup|delconsumer", 5, groups::delconsumer, &[Write])
+                    .keys(&[Keys::at(2, "RW delete")])
+                    .docs("key group consumer", "Removes a consumer, and forgets its pending entries."),
+                Spec::help("xgroup|help"),
+            ],
+        ),
+        Spec::container(
+            "xinfo",
+            "Describes streams, groups and consumers.",
+            &[
+                Spec::new("xinfo|stream", -3, inspect::stream, &[ReadOnly])
+                    .keys(INSPECTED)
+                    .docs("key [FULL [COUNT count]]", "Describes a stream, in short or with its entries and pending lists."),
+                Spec::new("xinfo|groups", 3, inspect::groups, &[ReadOnly]).keys(INSPECTED).docs("key", "Describes a stream's groups."),
+                Spec::new("xinfo|consumers", 4, inspect::consumers, &[ReadOnly])
+                    .keys(INSPECTED)
+                    .docs("key group", "Describes a group's consumers."),
+                Spec::help("xinfo|help"),
+            ],
+        ),
+    ],
+};
+
+/// The stream at `key`, which is made if there is none.
+#[inline]
+fn open_or_create<'a>(
+    keyspace: &'a mut Keyspace,
+    db: DbIndex,
+    key: &[u8],
+    config: &crate::config::Config,
+) -> Weighed<'a, Stream> {
+    let position = keyspace[db].records().position(key).unwrap_or_else(|| {
+        let limits = IdempotencyLimits {
+            duration_seconds: config.stream_idmp_duration,
+            keys_per_producer: config.stream_idmp_maxsize,
+        };
+        keyspace.insert(db, key, Record::new(Value::Stream(Box::new(Stream::new(limits)))))
+    });
+    keyspace[db].stream_at(position).1
+}
+
+fn no_key_or_group(key: &[u8], group: &[u8]) -> Error {
+    format!("NOGROUP No such key '{}' or consumer group '{}'", shown(key), shown(group)).into()
+}
+
+fn no_group(key: &[u8], group: &[u8]) -> Error {
+    format!("NOGROUP No such consumer group '{}' for key name '{}'", shown(group), shown(key))
+        .into()
+}

@@ -1,0 +1,199 @@
+//! XREADGROUP: new entries, idle ones with CLAIM, or a consumer's own history.
+
+use super::claim::Claimant;
+use super::ids::{parse_id, start_entry, write_entry, write_id};
+use super::no_key_or_group;
+use super::read::Read;
+use crate::command::error::shown;
+use crate::command::{Call, Result};
+use crate::resp::{Args, Writer};
+use crate::stream::{Deliveries, Entry, Log, Pending, Stream, StreamId};
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+pub fn xreadgroup(call: &mut Call, args: Args) -> Result {
+    let read = Read::parse(call, args, true)?;
+    let (group_name, consumer) = read.reader.ok_or("ERR Missing GROUP option for XREADGROUP")?;
+    for (key, id) in read.keys.iter().zip(read.ids) {
+        if call
+            .state
+            .keyspace
+            .read_stream(call.db, key)
+            .and_then(|stream| stream.groups.get(group_name))
+            .is_none()
+        {
+            return Err(format!(
+                "{} in XREADGROUP with GROUP option",
+                no_key_or_group(key, group_name).text()
+            )
+            .into());
+        }
+        parse_history_id(id)?;
+    }
+
+    let (state, reply) = (&mut *call.state, &mut call.reply);
+    let (reply_start, now_ms) = (reply.len(), state.clock.unix_ms());
+    let (streams, mut served, mut due_in_ms) = (reply.open_pairs(1), 0, u64::MAX);
+    for (key, id) in read.keys.iter().zip(read.ids) {
+        let Some(mut stream) = state.keyspace[call.db].stream_mut(key) else { continue };
+        let Stream { log, groups, .. } = &mut *stream;
+        let Some(mut group) = groups.get_mut(group_name) else { continue };
+        let mut claimant = Claimant::enter(
+            &mut group,
+            [key, group_name, consumer],
+            &mut state.journal,
+            call.db,
+            now_ms,
+        );
+
+        let key_start = reply.len();
+        reply.pair();
+        reply.bulk(key);
+        let entries = reply.open_array(read.count.min(log.entries.len()));
+        let (count, is_history) = match parse_history_id(id)? {
+            Some(after) => (read_history(&mut claimant, log, after, read.count, reply), true),
+            None => (read_undelivered(&mut claimant, log, &read, reply, &mut due_in_ms), false),
+        };
+        if count > 0 || is_history {
+            reply.close(entries, count);
+            served += 1;
+        } else {
+            reply.bytes.truncate(key_start);
+        }
+    }
+
+    if served > 0 {
+        reply.close(streams, served);
+        return Ok(());
+    }
+    reply.bytes.truncate(reply_start);
+    match (read.block, read.claim_idle_ms) {
+        (None, _) => reply.null_array(),
+        (Some(_), None) => call.wait(None, || read.wait(args, Some(group_name))),
+        (Some(_), Some(idle_ms)) => {
+            // Whatever is delivered from now on cannot be due before `idle_ms` has passed.
+            const MIN_RECHECK_MS: u64 = 100;
+            let retry_after = Duration::from_millis(due_in_ms.min(idle_ms.max(MIN_RECHECK_MS)));
+            call.wait(Some(retry_after), || read.wait(args, None));
+        }
+    }
+    Ok(())
+}
+
+/// `None` for `>`, which asks for what the group has not seen.
+fn parse_history_id(word: &[u8]) -> Result<Option<StreamId>> {
+    match word {
+        b">" => Ok(None),
+        b"$" | b"+" => Err(format!(
+            "ERR The {0} ID is meaningless in the context of XREADGROUP: you want to read the history of this consumer by \
+             specifying a proper ID, or use the > ID to get new messages. The {0} ID would just return an empty result set.",
+            shown(word)
+        )
+        .into()),
+        _ => parse_id(word).map(Some),
+    }
+}
+
+/// Delivers the consumer's own pending entries again. One whose body is gone comes with a null.
+fn read_history(
+    claimant: &mut Claimant,
+    log: &Log,
+    after: StreamId,
+    count: usize,
+    reply: &mut Writer,
+) -> usize {
+    let owned = after
+        .next()
+        .into_iter()
+        .flat_map(|start| claimant.group.owned_by(claimant.consumer, start));
+    let (mut delivered, mut listed) = (Vec::new(), 0);
+    for id in owned.map(Pending::id).take(count) {
+        listed += 1;
+        if let Some(entry) = log.entries.get(id) {
+            write_entry(reply, entry);
+            delivered.push(id);
+        } else {
+            reply.array(2);
+            write_id(reply, id);
+            reply.null_array();
+        }
+    }
+    claimant.claim_all(&delivered, claimant.now_ms, Deliveries::Increment);
+    listed
+}
+
+/// Delivers idle entries if CLAIM asks for them, then new ones. Lowers `due_in_ms` to the time
+/// until the next entry becomes idle enough.
+fn read_undelivered(
+    claimant: &mut Claimant,
+    log: &Log,
+    read: &Read,
+    reply: &mut Writer,
+    due_in_ms: &mut u64,
+) -> usize {
+    let now_ms = claimant.now_ms;
+    let mut claimed = Vec::new();
+    if let Some(idle_ms) = read.claim_idle_ms {
+        claimant.group.pending_mut().visit_oldest(|pending| {
+            let idle = pending.idle_ms(now_ms).unwrap_or(0);
+            if !pending.is_idle_for(idle_ms, now_ms) {
+                *due_in_ms = (*due_in_ms).min(idle_ms - idle);
+                return ControlFlow::Break(());
+            }
+            if let Some(entry) = log.entries.get(pending.id()) {
+                write_with_record(reply, entry, idle, pending.deliveries());
+                claimed.push(entry.id);
+            }
+            if claimed.len() < read.count {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
+        });
+        claimant.claim_all(&claimed, now_ms, Deliveries::Increment);
+        claimed.sort_unstable();
+    }
+
+    let position = claimant.group.last_delivered;
+    let claim = claimant.claim(now_ms, Deliveries::Set(1));
+    // After XNACK FORCE or XGROUP SETID, an entry can be pending and also new. It goes out once.
+    let is_new = |id: &StreamId| claimed.binary_search(id).is_err();
+    let mut delivered = 0;
+    claimant.group.read_new(log, read.count - claimed.len(), |group, entry| {
+        if !is_new(&entry.id) {
+            return;
+        }
+        if read.claim_idle_ms.is_some() {
+            write_with_record(reply, entry, 0, 0)
+        } else {
+            write_entry(reply, entry)
+        }
+        if !read.is_noack {
+            group.claim(entry.id, claim);
+        }
+        delivered += 1;
+    });
+
+    let newly_pending = if read.is_noack { 0 } else { delivered };
+    let ids = || {
+        log.entries
+            .starting_at(position)
+            .map(|entry| entry.id)
+            .filter(|id| *id > position && is_new(id))
+    };
+    claimant.journal_claims(newly_pending, ids, claim);
+    if claimant.group.last_delivered != position {
+        claimant.journal_position();
+    }
+    if claimed.len() + newly_pending > 0 {
+        claimant.mark_active();
+    }
+    claimed.len() + delivered
+}
+
+/// With CLAIM, an entry also says how long it was idle and how often it has been delivered.
+fn write_with_record(reply: &mut Writer, entry: Entry, idle_ms: u64, deliveries: i64) {
+    start_entry(reply, entry, 4);
+    reply.integer(idle_ms as i64);
+    reply.integer(deliveries);
+}

@@ -1,0 +1,134 @@
+//! Finds a command by name, in any letter case, without allocating.
+
+use super::error::{excerpt, shown};
+use super::parse::is;
+use super::{Error, FAMILIES, Family, Flag, Result, Spec};
+use crate::resp::Args;
+use crate::state::CommandId;
+use hashbrown::HashTable;
+use std::ops::Index;
+
+pub struct Command {
+    pub id: CommandId,
+    pub spec: &'static Spec,
+    pub family: &'static Family,
+}
+
+impl Command {
+    /// Its ACL categories, in Redis's order.
+    pub fn categories(&self) -> Vec<&'static str> {
+        let has = |flag| self.spec.has(flag);
+        let is_container = self.spec.arity < -1 && !self.spec.subcommands.is_empty();
+        let own = |category| !is_container && self.family.category == Some(category);
+        let categories = [
+            ("keyspace", own("keyspace")),
+            ("read", has(Flag::ReadOnly)),
+            ("write", has(Flag::Write)),
+            ("stream", own("stream")),
+            ("pubsub", has(Flag::PubSub)),
+            ("admin", has(Flag::Admin)),
+            ("fast", has(Flag::Fast)),
+            ("slow", !has(Flag::Fast)),
+            ("blocking", has(Flag::Blocking)),
+            ("dangerous", has(Flag::Admin) || has(Flag::Dangerous)),
+            ("connection", own("connection")),
+            ("transaction", own("transaction")),
+        ];
+        categories.into_iter().filter(|&(_, applies)| applies).map(|(name, _)| name).collect()
+    }
+}
+
+/// Every command, each container followed by its subcommands.
+pub struct Table {
+    commands: Vec<Command>,
+    top_level: HashTable<CommandId>,
+}
+
+impl Table {
+    pub fn new() -> Self {
+        let mut table = Self { commands: Vec::new(), top_level: HashTable::new() };
+        for &family in FAMILIES {
+            for spec in family.commands {
+                let next_id = |commands: &Vec<_>| CommandId(commands.len() as u16);
+                let id = next_id(&table.commands);
+                for spec in [spec].into_iter().chain(spec.subcommands) {
+                    table.commands.push(Command { id: next_id(&table.commands), spec, family });
+                }
+                let hash_of =
+                    |id: &CommandId| hash(table.commands[usize::from(id.0)].spec.name.as_bytes());
+                table.top_level.insert_unique(hash_of(&id), id, hash_of);
+            }
+        }
+        table
+    }
+
+    /// Subcommands included.
+    pub(super) fn all(&self) -> impl Iterator<Item = &Command> {
+        self.commands.iter()
+    }
+
+    pub(super) fn top_level(&self) -> impl Iterator<Item = &Command> {
+        self.all().filter(|command| !command.spec.name.contains('|'))
+    }
+
+    pub(super) fn subcommands(&self, command: &Command) -> &[Command] {
+        &self.commands[usize::from(command.id.0) + 1..][..command.spec.subcommands.len()]
+    }
+
+    /// Takes names like `xgroup|create` too.
+    pub(super) fn find(&self, name: &[u8]) -> Option<&Command> {
+        self.find_top_level(name).or_else(|| self.all().find(|command| is(name, command.spec.name)))
+    }
+
+    #[inline]
+    fn find_top_level(&self, name: &[u8]) -> Option<&Command> {
+        self.top_level.find(hash(name), |&id| is(name, self[id].spec.name)).map(|&id| &self[id])
+    }
+
+    /// The command or subcommand that a request names. `args` must not be empty.
+    #[inline]
+    pub(super) fn resolve(&self, args: Args) -> Result<&Command> {
+        let command = self.find_top_level(args[0]).ok_or_else(|| unknown_command(args))?;
+        let (Some(name), [_, ..]) = (args.get(1), command.spec.subcommands) else {
+            return Ok(command);
+        };
+        self.subcommands(command).iter().find(|sub| is(name, sub.spec.own_name())).ok_or_else(
+            || {
+                let container = shown(args[0]).to_uppercase();
+                format!("ERR unknown subcommand '{}'. Try {container} HELP.", excerpt(name, 128))
+                    .into()
+            },
+        )
+    }
+}
+
+impl Index<CommandId> for Table {
+    type Output = Command;
+
+    #[inline]
+    fn index(&self, id: CommandId) -> &Command {
+        &self.commands[usize::from(id.0)]
+    }
+}
+
+/// The names are ours, so no client can make them collide, and four bytes tell most apart.
+#[inline]
+fn hash(name: &[u8]) -> u64 {
+    let [first, second, .., last] = *name else { return 0 };
+    let sample = u32::from_le_bytes([first, second, last, name[name.len() / 2]]) | 0x2020_2020;
+    (u64::from(sample) << 8 | name.len() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(20)
+}
+
+#[cold]
+fn unknown_command(args: Args) -> Error {
+    let mut text = format!("ERR unknown command '{}'", excerpt(args[0], 128));
+    let mut beginning = String::new();
+    for word in &args[1..] {
+        let Some(room @ 1..) = 128_usize.checked_sub(beginning.len()) else { break };
+        beginning += &format!("'{}' ", excerpt(word, room));
+    }
+    if !beginning.is_empty() {
+        text += &format!(", with args beginning with: {beginning}");
+    }
+    text.into()
+}

@@ -1,0 +1,84 @@
+//! MULTI, EXEC and WATCH.
+
+use super::Flag::*;
+use super::blocking::Patience;
+use super::{Call, Family, Flag, Keys, Result, Spec};
+use crate::resp::Args;
+
+const CONTROL: &[Flag] = &[NoScript, Loading, Stale, Fast, AllowBusy, Unqueued];
+
+pub static FAMILY: Family = Family {
+    group: "transactions",
+    category: Some("transaction"),
+    commands: &[
+        Spec::new("multi", 1, multi, CONTROL)
+            .docs("", "Queues the commands that follow, until EXEC."),
+        Spec::new("exec", 1, exec, &[NoScript, Loading, Stale, SkipSlowlog, Unqueued])
+            .docs("", "Runs the queued commands as one step."),
+        Spec::new("discard", 1, discard, CONTROL).docs("", "Throws the queued commands away."),
+        Spec::new("watch", -2, watch, CONTROL)
+            .keys(&[Keys::from(1, "RO")])
+            .docs("key...", "Makes the next EXEC do nothing if one of these keys changes first."),
+        Spec::new("unwatch", 1, unwatch, &[NoScript, Loading, Stale, Fast, AllowBusy])
+            .docs("", "Stops watching all keys."),
+    ],
+};
+
+fn multi(call: &mut Call, _: Args) -> Result {
+    let transaction = &mut call.client().transaction;
+    if transaction.is_some() {
+        return Err("ERR MULTI calls can not be nested".into());
+    }
+    *transaction = Some(Box::default());
+    call.ok()
+}
+
+fn exec(call: &mut Call, _: Args) -> Result {
+    let transaction = call.client().transaction.take().ok_or("ERR EXEC without MULTI")?;
+    if call.state.keyspace.may_have_expired(call.now_ms()) {
+        for (db, key) in call.client().watched.clone() {
+            call.state.expire_if_due(db, &key);
+        }
+    }
+    let is_spoiled = call.client().watched_key_changed;
+    call.state.end_transaction(call.id);
+    if transaction.is_aborted {
+        return Err("EXECABORT Transaction discarded because of previous errors.".into());
+    }
+    if is_spoiled {
+        call.reply.null_array();
+        return Ok(());
+    }
+
+    // The date stands still, so that no key expires in the middle.
+    call.state.clock.hold_date(true);
+    let patience = std::mem::replace(&mut call.patience, Patience::None);
+    call.reply.array(transaction.queued.len());
+    for queued in &transaction.queued {
+        let command = &call.table[queued.command];
+        call.state.start_timing(command.id, command.spec.has(Fast));
+        call.execute(command, &queued.request.words());
+    }
+    call.patience = patience;
+    call.state.clock.hold_date(false);
+    Ok(())
+}
+
+fn discard(call: &mut Call, _: Args) -> Result {
+    call.client().transaction.take().ok_or("ERR DISCARD without MULTI")?;
+    unwatch(call, &[])
+}
+
+fn watch(call: &mut Call, args: Args) -> Result {
+    let client = &mut call.state.clients[call.id];
+    if client.transaction.is_some() {
+        return Err("ERR WATCH inside MULTI is not allowed".into());
+    }
+    args[1..].iter().for_each(|key| call.state.watches.watch(call.id, client, key));
+    call.ok()
+}
+
+fn unwatch(call: &mut Call, _: Args) -> Result {
+    call.state.end_transaction(call.id);
+    call.ok()
+}

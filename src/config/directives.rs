@@ -1,0 +1,219 @@
+//! The table of directives, which files, arguments, `--help` and CONFIG all work from.
+
+use super::policy::Placement;
+use super::units::{self, LARGEST};
+use super::{Config, Refusal};
+use crate::resp::{Args, split_words};
+use log::LevelFilter;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+/// Whether CONFIG SET may change a directive.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mutability {
+    AtRunTime,
+    AtStartOnly,
+    /// It names a file, which a client must never get to choose.
+    Protected,
+}
+
+enum Setter {
+    Word(fn(&mut Config, &[u8]) -> Result<(), Refusal>),
+    Words(fn(&mut Config, Args, Placement) -> Result<(), Refusal>),
+}
+
+pub struct Directive {
+    pub name: &'static str,
+    pub syntax: &'static str,
+    pub mutability: Mutability,
+    pub show: fn(&Config) -> String,
+    set: Setter,
+}
+
+impl Directive {
+    pub fn find(name: &[u8]) -> Option<&'static Self> {
+        DIRECTIVES.iter().find(|directive| name.eq_ignore_ascii_case(directive.name.as_bytes()))
+    }
+
+    /// Applies the words that follow the directive in a file or among the arguments.
+    pub(super) fn set_at_start(&self, config: &mut Config, words: Args) -> Result<(), Refusal> {
+        match (&self.set, words) {
+            (Setter::Word(set), [word]) => set(config, word),
+            (Setter::Words(_), [line]) => self.set_line(config, line, Placement::Last),
+            (Setter::Words(set), [_, _, ..]) => set(config, words, Placement::Last),
+            (_, [.., last])
+                if words.iter().any(|word| word.starts_with(b"#")) || last.starts_with(b";") =>
+            {
+                Err("a comment needs a line of its own".into())
+            }
+            _ => Err(format!("wrong number of arguments, expected {}", self.syntax)),
+        }
+    }
+
+    /// Applies a value from CONFIG SET. After a refusal, `config` may be half changed.
+    pub fn set_at_run_time(&self, config: &mut Config, value: &[u8]) -> Result<(), Refusal> {
+        self.set_line(config, value, Placement::First)
+    }
+
+    fn set_line(
+        &self,
+        config: &mut Config,
+        line: &[u8],
+        placement: Placement,
+    ) -> Result<(), Refusal> {
+        match self.set {
+            Setter::Word(set) => set(config, line),
+            Setter::Words(set) => {
+                let words = split_words(line).ok_or("unbalanced quotes")?;
+                set(config, &words.iter().map(AsRef::as_ref).collect::<Vec<_>>(), placement)
+            }
+        }
+    }
+}
+
+const LOG_LEVELS: [(&str, LevelFilter); 5] = [
+    ("debug", LevelFilter::Trace),
+    ("verbose", LevelFilter::Debug),
+    ("notice", LevelFilter::Info),
+    ("warning", LevelFilter::Warn),
+    ("nothing", LevelFilter::Off),
+];
+
+const INT_MAX: u32 = i32::MAX as u32;
+const MEBIBYTE: usize = 1 << 20;
+
+/// A directive that is one number, read by the function of that name in [`units`].
+macro_rules! number {
+    ($name:literal $syntax:literal, $mutability:ident, $field:ident: $parse:ident($range:expr)) => {
+        Directive {
+            name: $name,
+            syntax: $syntax,
+            mutability: Mutability::$mutability,
+            show: |config| config.$field.to_string(),
+            set: Setter::Word(|config, word| {
+                units::$parse(word, $range).map(|number| config.$field = number)
+            }),
+        }
+    };
+}
+
+pub static DIRECTIVES: &[Directive] = &[
+    Directive {
+        name: "bind",
+        syntax: "<address>...",
+        mutability: Mutability::AtStartOnly,
+        show: |config| config.bind.join(" "),
+        set: Setter::Words(|config, words, _| {
+            config.bind = words.iter().map(|word| String::from_utf8_lossy(word).into()).collect();
+            Ok(())
+        }),
+    },
+    Directive {
+        name: "protected-mode",
+        syntax: "yes|no",
+        mutability: Mutability::AtRunTime,
+        show: |config| units::show_switch(config.protected_mode),
+        set: Setter::Word(|config, word| {
+            units::switch(word).map(|is_on| config.protected_mode = is_on)
+        }),
+    },
+    number!("port" "<port>", AtStartOnly, port: integer(0..=u16::MAX)),
+    Directive {
+        name: "unixsocket",
+        syntax: "<path>",
+        mutability: Mutability::AtStartOnly,
+        show: |config| config.unixsocket.display().to_string(),
+        set: Setter::Word(|config, word| {
+            config.unixsocket = OsStr::from_bytes(word).into();
+            Ok(())
+        }),
+    },
+    Directive {
+        name: "unixsocketperm",
+        syntax: "<octal>",
+        mutability: Mutability::AtStartOnly,
+        show: |config| format!("{:o}", config.unixsocketperm),
+        set: Setter::Word(|config, word| {
+            let mode = u32::from_str_radix(&String::from_utf8_lossy(word), 8)
+                .ok()
+                .filter(|&mode| mode <= 0o777);
+            config.unixsocketperm =
+                mode.ok_or("argument must be an octal mode between 0 and 777")?;
+            Ok(())
+        }),
+    },
+    number!("tcp-backlog" "<count>", AtStartOnly, tcp_backlog: integer(0..=i32::MAX)),
+    number!("tcp-keepalive" "<seconds>", AtRunTime, tcp_keepalive_seconds: integer(0..=INT_MAX)),
+    number!("timeout" "<seconds>", AtRunTime, timeout_seconds: integer(0..=INT_MAX)),
+    number!("maxclients" "<count>", AtRunTime, maxclients: integer(1..=u32::MAX as usize)),
+    Directive {
+        name: "client-output-buffer-limit",
+        syntax: "normal|replica|pubsub <hard-size> <soft-size> <soft-seconds>",
+        mutability: Mutability::AtRunTime,
+        show: |config| config.output_limits.to_string(),
+        set: Setter::Words(|config, words, _| config.output_limits.set(words)),
+    },
+    number!("client-query-buffer-limit" "<size>", AtRunTime, query_buffer_limit: size(MEBIBYTE..=LARGEST)),
+    number!("proto-max-bulk-len" "<size>", AtRunTime, proto_max_bulk_len: size(MEBIBYTE..=LARGEST)),
+    Directive {
+        name: "hz",
+        syntax: "<1-500>",
+        mutability: Mutability::AtRunTime,
+        show: |config| config.hz.to_string(),
+        // Redis takes a figure outside the range as the nearest one inside it.
+        set: Setter::Word(|config, word| {
+            units::integer(word, 0..=INT_MAX).map(|hz| config.hz = hz.clamp(1, 500))
+        }),
+    },
+    number!("databases" "<count>", AtStartOnly, databases: integer(1..=16_384)),
+    Directive {
+        name: "loglevel",
+        syntax: "debug|verbose|notice|warning|nothing",
+        mutability: Mutability::AtStartOnly,
+        show: |config| units::show_choice(config.loglevel, &LOG_LEVELS),
+        set: Setter::Word(|config, word| {
+            units::choice(word, &LOG_LEVELS).map(|level| config.loglevel = level)
+        }),
+    },
+    Directive {
+        name: "dir",
+        syntax: "<path>",
+        mutability: Mutability::Protected,
+        show: |config| std::path::absolute(&config.dir).unwrap_or_default().display().to_string(),
+        set: Setter::Word(|config, word| {
+            config.dir = OsStr::from_bytes(word).into();
+            config.dir.read_dir().map(drop).map_err(|error| error.to_string())
+        }),
+    },
+    Directive {
+        name: "save",
+        syntax: "\"\"",
+        mutability: Mutability::AtRunTime,
+        show: |_| String::new(),
+        set: Setter::Words(
+            |_, words, _| if words.is_empty() { Ok(()) } else { Err(IN_MEMORY.into()) },
+        ),
+    },
+    Directive {
+        name: "appendonly",
+        syntax: "no",
+        mutability: Mutability::AtRunTime,
+        show: |_| units::show_switch(false),
+        set: Setter::Word(
+            |_, word| if units::switch(word)? { Err(IN_MEMORY.into()) } else { Ok(()) },
+        ),
+    },
+    number!("stream-node-max-bytes" "<size>", AtRunTime, stream_node_max_bytes: size(0..=LARGEST)),
+    number!("stream-node-max-entries" "<count>", AtRunTime, stream_node_max_entries: integer(0..=LARGEST)),
+    number!("stream-idmp-duration" "<seconds>", AtRunTime, stream_idmp_duration: integer(1..=86_400)),
+    number!("stream-idmp-maxsize" "<count>", AtRunTime, stream_idmp_maxsize: integer(1..=10_000)),
+    Directive {
+        name: "stream-policy",
+        syntax: "<key-glob> [max-age <duration>] [max-len <count>] [max-bytes <size>] [unacked keep|drop]",
+        mutability: Mutability::AtRunTime,
+        show: |config| config.stream_policies.to_string(),
+        set: Setter::Words(|config, words, placement| config.stream_policies.set(words, placement)),
+    },
+];
+
+const IN_MEMORY: &str = "aeddy keeps its data in memory only";

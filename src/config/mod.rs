@@ -1,0 +1,80 @@
+//! Settings: their defaults, and how they are read from files, arguments and CONFIG SET.
+
+mod directives;
+mod output_limits;
+mod policy;
+mod reader;
+mod units;
+
+pub use directives::{DIRECTIVES, Directive, Mutability};
+pub use output_limits::{ClientClass, OutputLimits};
+pub use policy::{Policies, StreamPolicy};
+pub use reader::ConfigError;
+
+use std::path::PathBuf;
+
+/// Every setting of a broker. `redis.conf.example` explains each.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    pub(crate) file: Option<PathBuf>,
+    pub(crate) bind: Vec<String>,
+    pub(crate) protected_mode: bool,
+    pub(crate) port: u16,
+    pub(crate) unixsocket: PathBuf,
+    pub(crate) unixsocketperm: u32,
+    pub(crate) tcp_backlog: i32,
+    pub(crate) tcp_keepalive_seconds: u32,
+    pub(crate) timeout_seconds: u32,
+    pub(crate) maxclients: usize,
+    pub(crate) hz: u32,
+    pub(crate) databases: usize,
+    pub(crate) loglevel: log::LevelFilter,
+    pub(crate) dir: PathBuf,
+    pub(crate) output_limits: OutputLimits,
+    pub(crate) query_buffer_limit: usize,
+    pub(crate) proto_max_bulk_len: usize,
+    pub(crate) stream_node_max_bytes: usize,
+    pub(crate) stream_node_max_entries: usize,
+    pub(crate) stream_idmp_duration: u32,
+    pub(crate) stream_idmp_maxsize: u32,
+    pub(crate) stream_policies: Policies<StreamPolicy>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            file: None,
+            bind: vec!["127.0.0.1".into(), "-::1".into()],
+            protected_mode: true,
+            port: 6379,
+            unixsocket: PathBuf::new(),
+            unixsocketperm: 0,
+            tcp_backlog: 511,
+            tcp_keepalive_seconds: 300,
+            timeout_seconds: 0,
+            maxclients: 10_000,
+            hz: 10,
+            databases: 16,
+            loglevel: log::LevelFilter::Info,
+            dir: PathBuf::from("."),
+            output_limits: OutputLimits::default(),
+            query_buffer_limit: 1 << 30,
+            proto_max_bulk_len: 512 << 20,
+            stream_node_max_bytes: 4096,
+            stream_node_max_entries: 100,
+            stream_idmp_duration: 100,
+            stream_idmp_maxsize: 100,
+            stream_policies: Policies::default(),
+        }
+    }
+}
+
+impl Config {
+    /// The most detailed messages that `loglevel` asks for.
+    pub fn loglevel(&self) -> log::LevelFilter {
+        self.loglevel
+    }
+}
+
+/// Why a value was refused, as a phrase that follows the directive's name.
+pub type Refusal = String;

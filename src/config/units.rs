@@ -1,0 +1,91 @@
+//! Numbers, sizes, durations and switches, as people write them. Refusals are in Redis's words.
+
+use super::Refusal;
+use crate::resp::{parse_digits, parse_integer};
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+const SIZE_UNITS: [(&str, u64); 8] = [
+    ("", 1),
+    ("b", 1),
+    ("k", 1000),
+    ("kb", 1 << 10),
+    ("m", 1_000_000),
+    ("mb", 1 << 20),
+    ("g", 1_000_000_000),
+    ("gb", 1 << 30),
+];
+
+const DURATION_UNITS_MS: [(&str, u64); 5] =
+    [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
+
+/// The largest number that Redis takes anywhere.
+pub const LARGEST: usize = isize::MAX as usize;
+
+pub fn integer<T>(text: &[u8], range: RangeInclusive<T>) -> Result<T, Refusal>
+where
+    T: TryFrom<i64> + PartialOrd + Display,
+{
+    within(parse_integer(text).ok_or("argument couldn't be parsed into an integer")?, range)
+}
+
+/// `4096`, `64kb` or `1g`. As on Redis, `k` is 1,000 and `kb` is 1,024.
+pub fn size(text: &[u8], range: RangeInclusive<usize>) -> Result<usize, Refusal> {
+    within(scaled(text, &SIZE_UNITS).ok_or("argument must be a memory value")?, range)
+}
+
+/// `500ms`, `30s`, `5m`, `2h` or `7d`. A bare number is refused: it could mean any of them.
+pub fn duration(text: &[u8]) -> Result<Duration, Refusal> {
+    let ms = scaled(text, &DURATION_UNITS_MS).filter(|&ms| i64::try_from(ms).is_ok());
+    Ok(Duration::from_millis(
+        ms.ok_or("argument must be a whole number with a unit, like 500ms, 30s, 5m, 2h or 7d")?,
+    ))
+}
+
+/// In the largest unit that gives a whole number.
+pub fn show_duration(duration: Duration) -> String {
+    let ms = duration.as_millis() as u64;
+    let (unit, scale) = DURATION_UNITS_MS
+        .into_iter()
+        .find(|&(_, scale)| ms.is_multiple_of(scale))
+        .unwrap_or(("ms", 1));
+    format!("{}{unit}", ms / scale)
+}
+
+pub fn switch(text: &[u8]) -> Result<bool, Refusal> {
+    choice(text, &[("yes", true), ("no", false)])
+        .map_err(|_| "argument must be 'yes' or 'no'".into())
+}
+
+pub fn show_switch(is_on: bool) -> String {
+    if is_on { "yes" } else { "no" }.into()
+}
+
+pub fn choice<T: Copy>(text: &[u8], choices: &[(&str, T)]) -> Result<T, Refusal> {
+    let chosen = choices.iter().find(|(name, _)| text.eq_ignore_ascii_case(name.as_bytes()));
+    chosen.map(|&(_, value)| value).ok_or_else(|| {
+        let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
+        format!("argument(s) must be one of the following: {}", names.join(", "))
+    })
+}
+
+pub fn show_choice<T: PartialEq>(chosen: T, choices: &[(&str, T)]) -> String {
+    choices.iter().filter(|(_, value)| *value == chosen).map(|&(name, _)| name).take(1).collect()
+}
+
+fn scaled(text: &[u8], units: &[(&str, u64)]) -> Option<u64> {
+    let (digits, unit) =
+        text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    parse_digits(digits)?.checked_mul(choice(unit, units).ok()?)
+}
+
+fn within<N, T>(number: N, range: RangeInclusive<T>) -> Result<T, Refusal>
+where
+    T: TryFrom<N> + PartialOrd + Display,
+{
+    let number = T::try_from(number).ok().filter(|number| range.contains(number));
+    number.ok_or_else(|| {
+        format!("argument must be between {} and {} inclusive", range.start(), range.end())
+    })
+}

@@ -1,0 +1,121 @@
+//! Running what clients send, a fair share at a time.
+
+use super::Engine;
+use crate::command::{self, Call};
+use crate::resp::Request;
+use crate::state::{ClientId, Closing};
+use bytes::{Buf, BytesMut};
+use std::time::Duration;
+
+/// A client's go ends with the request that passes either bound. The rest waits for the next turn.
+const TIME_PER_GO: Duration = Duration::from_millis(1);
+const BYTES_PER_GO: usize = 1 << 20;
+
+/// Why a go ended.
+#[derive(PartialEq, Eq)]
+enum Stop {
+    /// The client must send more, is waiting, or is closing.
+    CannotGoOn,
+    ShareUsed,
+}
+
+impl Engine {
+    /// Runs the requests in `bytes`. Only what cannot be run yet is copied.
+    pub fn receive(&mut self, id: ClientId, bytes: &[u8]) {
+        self.state.stats.reads += 1;
+        self.state.stats.input_bytes += bytes.len() as u64;
+        let client = &mut self.state.clients[id];
+        client.input_bytes += bytes.len() as u64;
+        if client.input.is_empty() {
+            let (used, stop) = self.run(id, bytes);
+            self.keep_unused(id, BytesMut::from(&bytes[used..]), stop);
+        } else {
+            client.input.extend_from_slice(bytes);
+            self.run_kept_input(id);
+        }
+    }
+
+    /// Whether a client has requests left over. Reading more from it would only pile them up.
+    pub fn is_behind(&self, id: ClientId) -> bool {
+        self.state.clients[id].is_behind
+    }
+
+    /// Gives one go to each client that has requests left over. Returns whether any still has.
+    pub fn catch_up(&mut self) -> bool {
+        for _ in 0..self.state.clients.behind_count() {
+            if let Some(id) = self.state.clients.pop_behind() {
+                self.run_kept_input(id);
+            }
+        }
+        self.state.clients.behind_count() > 0
+    }
+
+    fn run_kept_input(&mut self, id: ClientId) {
+        let mut input = std::mem::take(&mut self.state.clients[id].input);
+        let (used, stop) = self.run(id, &input);
+        if used >= input.len() - used {
+            // A small remainder must not keep a large buffer alive.
+            input = BytesMut::from(&input[used..]);
+        } else {
+            input.advance(used);
+        }
+        self.keep_unused(id, input, stop);
+    }
+
+    fn keep_unused(&mut self, id: ClientId, unused: BytesMut, stop: Stop) {
+        let state = &mut self.state;
+        let client = &mut state.clients[id];
+        if client.closing().is_none() {
+            client.input = unused;
+        }
+        if state.clients.weigh_input(id) > state.config.query_buffer_limit {
+            log::warn!(
+                "Disconnecting {}: its requests are past client-query-buffer-limit",
+                state.clients[id]
+            );
+            state.stats.query_buffer_disconnections += 1;
+            state.clients[id].input = BytesMut::new();
+            state.close_client(id, Closing::Now);
+        } else if stop == Stop::ShareUsed {
+            state.clients.catch_up_later(id);
+        }
+    }
+
+    /// Returns how many bytes were used up.
+    fn run(&mut self, id: ClientId, input: &[u8]) -> (usize, Stop) {
+        let mut call = Call::new(&mut self.state, &self.table, id);
+        let mut parser = call.client().parser;
+        let (mut args, mut used, mut time_up) = (Vec::with_capacity(16), 0, None);
+        let stop = loop {
+            if call.state.shutdown_requested || !call.client().can_run() {
+                break Stop::CannotGoOn;
+            }
+            match parser.parse(&input[used..], call.state.config.proto_max_bulk_len, &mut args) {
+                Ok(Request::Multibulk(length)) => {
+                    used += length;
+                    call.dispatch(&args);
+                }
+                Ok(Request::Inline(length, words)) => {
+                    used += length;
+                    call.dispatch(&words.iter().map(AsRef::as_ref).collect::<Vec<_>>());
+                }
+                Ok(Request::Incomplete) => break Stop::CannotGoOn,
+                Err(error) => call.fail_and_close(format!("ERR Protocol error: {error}")),
+            }
+            if call.state.waiters.has_signals() {
+                command::serve_signals(call.state, &self.table);
+            }
+            call.state.enforce_output_limits(id, call.reply.len());
+
+            let now = call.state.clock.uptime();
+            if now >= *time_up.get_or_insert_with(|| now + TIME_PER_GO) || used >= BYTES_PER_GO {
+                break Stop::ShareUsed;
+            }
+        };
+        call.state.stop_timing();
+        call.client().parser = parser;
+        call.client().active_at = call.state.clock.uptime();
+        call.finish();
+        (used, stop)
+    }
+}

@@ -1,0 +1,177 @@
+//! The broker without I/O: bytes and time go in; replies, the journal and a deadline come out.
+//!
+//! The server drives it from sockets, and tests drive it by hand in virtual time.
+
+mod cron;
+mod input;
+mod upkeep;
+
+use crate::command::{self, Table};
+use crate::config::Config;
+use crate::state::{ClientId, Clock, Closing, Peer, State, Written};
+use cron::Cron;
+use std::io::{self, Write};
+use std::time::Duration;
+
+/// How many keys expire, and how many waiters time out, before clients get a turn again.
+const DEADLINES_PER_SLICE: usize = 500;
+
+/// One broker.
+pub struct Engine {
+    state: State,
+    table: Table,
+    cron: Cron,
+}
+
+/// What became of an attempt to [flush](Engine::flush) a client.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flushed {
+    /// Nothing is left to send.
+    All,
+    /// Some is left, and the socket may take more.
+    Part,
+    /// The socket is full.
+    Nothing,
+    /// The client is finished: [disconnect](Engine::disconnect) it.
+    Closed,
+}
+
+impl Engine {
+    /// An empty broker. All its random choices follow from `seed`.
+    pub fn new(config: Config, clock: Clock, seed: u64) -> Self {
+        Self { state: State::new(config, clock, seed), table: Table::new(), cron: Cron::default() }
+    }
+
+    /// The settings as they are now.
+    pub fn config(&self) -> &Config {
+        &self.state.config
+    }
+
+    /// The clock, for advancing a virtual one.
+    pub fn clock(&mut self) -> &mut Clock {
+        &mut self.state.clock
+    }
+
+    /// Admits a client, or returns the error reply to send before hanging up on it.
+    pub fn connect(&mut self, peer: Peer) -> Result<ClientId, &'static str> {
+        let state = &mut self.state;
+        let is_remote =
+            matches!(peer, Peer::Tcp { remote, .. } if !remote.ip().to_canonical().is_loopback());
+        let refusal = if state.config.protected_mode && is_remote {
+            "-DENIED aeddy is in protected mode and has no password, so it serves this machine only. \
+             If every host that can reach it is trusted, start it with --protected-mode no.\r\n"
+        } else if state.clients.len() >= state.config.maxclients {
+            "-ERR max number of clients reached\r\n"
+        } else {
+            state.stats.connections_received += 1;
+            state.stop_timing();
+            return Ok(state.clients.add(peer, state.clock.uptime()));
+        };
+        state.stats.rejected_connections += 1;
+        Err(refusal)
+    }
+
+    /// The client will send no more. It still gets the replies that it is owed.
+    pub fn end_of_input(&mut self, id: ClientId) {
+        self.state.close_client(id, Closing::AfterReply);
+    }
+
+    /// The client's connection has failed.
+    pub fn abort(&mut self, id: ClientId) {
+        self.state.close_client(id, Closing::Now);
+    }
+
+    /// Forgets a client. Its ID may be given to another.
+    pub fn disconnect(&mut self, id: ClientId) {
+        self.state.reset_client(id);
+        self.state.clients.remove(id);
+    }
+
+    /// Adds to `ids` each client that has new output or is to be closed.
+    pub fn take_to_flush(&mut self, ids: &mut Vec<ClientId>) {
+        self.state.clients.take_to_flush(ids);
+    }
+
+    /// Whether a client's socket left bytes behind last time, so that trying again is in vain until
+    /// it is writable.
+    pub fn is_stalled(&self, id: ClientId) -> bool {
+        self.state.clients[id].output.is_stalled()
+    }
+
+    /// Offers a client's output to `socket`, with one call.
+    pub fn flush(&mut self, id: ClientId, socket: &mut impl Write) -> io::Result<Flushed> {
+        let (written, bytes) = self.state.clients.write(id, socket)?;
+        if bytes > 0 {
+            self.state.stats.writes += 1;
+            self.state.stats.output_bytes += bytes as u64;
+            // A client that is still taking a long reply is not idle.
+            self.state.clients[id].active_at = self.state.clock.uptime();
+        }
+        Ok(match written {
+            Written::All if self.state.clients[id].closing().is_some() => Flushed::Closed,
+            Written::All => Flushed::All,
+            Written::Part => Flushed::Part,
+            Written::Nothing => Flushed::Nothing,
+        })
+    }
+
+    /// The time on the engine's clock, as of its last reading.
+    pub fn uptime(&self) -> Duration {
+        self.state.clock.uptime()
+    }
+
+    /// The [uptime](Self::uptime) at which to call [`meet_deadlines`](Self::meet_deadlines).
+    pub fn next_deadline(&self) -> Option<Duration> {
+        let state = &self.state;
+        let alarm = state.waiters.next_alarm().map(|(alarm, _)| alarm);
+        let expiry = state.keyspace.next_expired_at_ms().map(|at_ms| state.clock.uptime_at(at_ms));
+        let upkeep = self.cron.upkeep.is_behind().then_some(Duration::ZERO);
+        [alarm, expiry, upkeep].into_iter().flatten().min()
+    }
+
+    /// Does a bounded slice of what is due: timeouts, key expiry, and trimming that cron fell behind on.
+    pub fn meet_deadlines(&mut self) {
+        self.state.stop_timing();
+        command::serve_alarms(&mut self.state, &self.table, DEADLINES_PER_SLICE);
+        self.expire_keys();
+        if self.cron.upkeep.is_behind() {
+            self.cron.upkeep.run_slice(&mut self.state);
+        }
+        self.state.stop_timing();
+    }
+
+    fn expire_keys(&mut self) {
+        let (state, mut allowance) = (&mut self.state, DEADLINES_PER_SLICE);
+        let now_ms = state.clock.unix_ms();
+        if !state.keyspace.may_have_expired(now_ms) {
+            return;
+        }
+        for db in state.keyspace.indexes() {
+            while let Some((_, key)) = state.keyspace[db]
+                .next_expiry()
+                .filter(|&(at_ms, _)| at_ms < now_ms && allowance > 0)
+            {
+                state.expire_if_due(db, &Box::<[u8]>::from(key));
+                state.journal.end_step();
+                allowance -= 1;
+            }
+        }
+        state.keyspace.recount_expiry();
+        command::serve_signals(state, &self.table);
+    }
+
+    /// From now on, keeps the effects of commands and of cron for [`take_journal`](Self::take_journal).
+    pub fn start_journal(&mut self) {
+        self.state.journal.start_recording();
+    }
+
+    /// The effects since the last call, as RESP commands that repeat them on aeddy or on Redis.
+    pub fn take_journal(&mut self) -> Vec<u8> {
+        self.state.journal.take()
+    }
+
+    /// Whether a client has sent SHUTDOWN.
+    pub fn shutdown_requested(&self) -> bool {
+        self.state.shutdown_requested
+    }
+}

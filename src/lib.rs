@@ -1,0 +1,28 @@
+//! A message broker that speaks Redis's protocol: Pub/Sub, and Streams with consumer groups, on one
+//! thread, around a small event loop that mirrors Redis's.
+//!
+//! - [`Server`] runs the broker on the sockets that a [`Config`] names.
+//! - [`ae`] is the event loop, and can be used on its own.
+
+pub mod ae;
+mod collection;
+mod command;
+mod config;
+mod engine;
+mod glob;
+mod process;
+mod pubsub;
+mod resp;
+mod server;
+mod state;
+mod stream;
+
+pub use config::{Config, ConfigError};
+pub use server::{ListenError, Server};
+
+/// The engine without its sockets, for this project's tests. It changes without notice.
+#[doc(hidden)]
+pub mod testing {
+    pub use crate::engine::{Engine, Flushed};
+    pub use crate::state::{ClientId, Clock, Peer};
+}

@@ -1,0 +1,11 @@
+//! Redis's wire protocol: requests in, RESP2 or RESP3 replies out.
+
+mod number;
+mod request;
+mod words;
+mod writer;
+
+pub use number::{parse_digits, parse_integer};
+pub use request::{Args, OwnedArgs, Parser, Request};
+pub use words::{quote, split_words};
+pub use writer::{Protocol, Writer};

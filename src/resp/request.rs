@@ -1,0 +1,251 @@
+//! Finds requests in a client's bytes, without copying them.
+
+use super::{parse_integer, split_words};
+use std::borrow::Cow;
+
+/// The words of a request, borrowed from the buffer that it arrived in.
+pub type Args<'a> = &'a [&'a [u8]];
+
+/// The longest inline request, and the longest line that may announce a length.
+const MAX_LINE_BYTES: usize = 64 * 1024;
+
+/// Input after which the start of the next request cannot be known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ProtocolError {
+    #[error("invalid multibulk length")]
+    BadCount,
+    #[error("too big mbulk count string")]
+    LongCount,
+    #[error("invalid bulk length")]
+    BadLength,
+    #[error("too big bulk count string")]
+    LongLength,
+    #[error("expected '$', got '{}'", char::from(*.0))]
+    NotBulk(u8),
+    #[error("too big inline request")]
+    LongInline,
+    #[error("unbalanced quotes in request")]
+    UnbalancedQuotes,
+}
+
+/// What the front of the input holds.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Request<'a> {
+    /// An array of this many bytes, whose words are now in `args`.
+    Multibulk(usize),
+    /// A line of this many bytes. Unquoting may have changed its words, so they come separately.
+    Inline(usize, Vec<Cow<'a, [u8]>>),
+    /// Not enough yet. Come back with the same bytes and more.
+    Incomplete,
+}
+
+/// Remembers how much of an unfinished request has been checked, so that one which trickles in is
+/// not scanned from its start for every packet.
+#[derive(Clone, Copy, Default)]
+pub struct Parser {
+    checked_bytes: usize,
+    missing_words: usize,
+}
+
+impl Parser {
+    /// Parses the request at the front of `input`.
+    #[inline]
+    pub fn parse<'a>(
+        &mut self,
+        input: &'a [u8],
+        max_bulk_bytes: usize,
+        args: &mut Vec<&'a [u8]>,
+    ) -> Result<Request<'a>, ProtocolError> {
+        args.clear();
+        match input.first() {
+            None => return Ok(Request::Incomplete),
+            Some(b'*') => {}
+            Some(_) => return self.inline(input),
+        }
+        // The words seen earlier were borrowed from a buffer that has moved since. So find the end
+        // first, and only then collect them all in a second pass.
+        if self.missing_words > 0 && self.walk(input, max_bulk_bytes, |_| ())?.is_none() {
+            return Ok(Request::Incomplete);
+        }
+        let Some((count, rest)) = header(input, ProtocolError::BadCount, ProtocolError::LongCount)?
+        else {
+            return Ok(Request::Incomplete);
+        };
+        if count > i32::MAX.into() {
+            return Err(ProtocolError::BadCount);
+        }
+        *self =
+            Self { checked_bytes: input.len() - rest.len(), missing_words: count.max(0) as usize };
+        let end = self.walk(input, max_bulk_bytes, |word| args.push(word))?;
+        Ok(end.map_or(Request::Incomplete, Request::Multibulk))
+    }
+
+    /// Passes the missing words to `found`. Returns the request's length if they are all there.
+    #[inline]
+    fn walk<'a>(
+        &mut self,
+        input: &'a [u8],
+        max_bulk_bytes: usize,
+        mut found: impl FnMut(&'a [u8]),
+    ) -> Result<Option<usize>, ProtocolError> {
+        let mut rest = &input[self.checked_bytes..];
+        for missing_words in (1..=self.missing_words).rev() {
+            let Some((word, later)) = bulk(rest, max_bulk_bytes)? else {
+                *self = Self { checked_bytes: input.len() - rest.len(), missing_words };
+                return Ok(None);
+            };
+            found(word);
+            rest = later;
+        }
+        *self = Self::default();
+        Ok(Some(input.len() - rest.len()))
+    }
+
+    fn inline<'a>(&mut self, input: &'a [u8]) -> Result<Request<'a>, ProtocolError> {
+        let window = &input[..input.len().min(MAX_LINE_BYTES + 1)];
+        let Some(offset) = memchr::memchr(b'\n', &window[self.checked_bytes..]) else {
+            self.checked_bytes = window.len();
+            let may_end = window.len() <= MAX_LINE_BYTES;
+            return if may_end { Ok(Request::Incomplete) } else { Err(ProtocolError::LongInline) };
+        };
+        let end = std::mem::take(&mut self.checked_bytes) + offset;
+        let words = split_words(&input[..end]).ok_or(ProtocolError::UnbalancedQuotes)?;
+        Ok(Request::Inline(end + 1, words))
+    }
+}
+
+/// A value and the input after it, or `None` if the input ends too soon.
+type Parsed<'a, T> = Result<Option<(T, &'a [u8])>, ProtocolError>;
+
+#[inline(always)]
+fn bulk(input: &[u8], max_bytes: usize) -> Parsed<'_, &[u8]> {
+    let Some((length, rest)) = (match input.first() {
+        None => None,
+        Some(b'$') => header(input, ProtocolError::BadLength, ProtocolError::LongLength)?,
+        Some(&other) => return Err(ProtocolError::NotBulk(other)),
+    }) else {
+        return Ok(None);
+    };
+    let length = usize::try_from(length).ok().filter(|&length| length <= max_bytes);
+    match rest.split_at_checked(length.ok_or(ProtocolError::BadLength)?) {
+        Some((word, [_, _, later @ ..])) => Ok(Some((word, later))),
+        _ => Ok(None),
+    }
+}
+
+/// Reads a line like `$5\r\n`. Nearly all have one or two digits, which need no loop.
+#[inline(always)]
+fn header(input: &[u8], bad: ProtocolError, long: ProtocolError) -> Parsed<'_, i64> {
+    let digit = |byte: &u8| i64::from(byte - b'0');
+    match input {
+        [_, ones @ b'0'..=b'9', b'\r', _, rest @ ..] => Ok(Some((digit(ones), rest))),
+        [_, tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'\r', _, rest @ ..] => {
+            Ok(Some((digit(tens) * 10 + digit(ones), rest)))
+        }
+        _ => any_header(input, bad, long),
+    }
+}
+
+fn any_header(input: &[u8], bad: ProtocolError, long: ProtocolError) -> Parsed<'_, i64> {
+    let Some(end) = memchr::memchr(b'\r', &input[..input.len().min(MAX_LINE_BYTES + 1)]) else {
+        return if input.len() > MAX_LINE_BYTES { Err(long) } else { Ok(None) };
+    };
+    let Some(rest) = input.get(end + 2..) else { return Ok(None) };
+    Ok(Some((parse_integer(&input[1..end]).ok_or(bad)?, rest)))
+}
+
+/// A request that outlives its buffer: queued by MULTI, or waiting to be tried again.
+#[derive(Default)]
+pub struct OwnedArgs {
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+impl OwnedArgs {
+    /// Copies `args`.
+    pub fn new(args: Args) -> Self {
+        let mut end = 0;
+        let ends = args.iter().map(|word| {
+            end += word.len();
+            end
+        });
+        Self { ends: ends.collect(), bytes: args.concat() }
+    }
+
+    /// The words, in the form that commands take.
+    pub fn words(&self) -> Vec<&[u8]> {
+        let mut start = 0;
+        self.ends.iter().map(|&end| &self.bytes[std::mem::replace(&mut start, end)..end]).collect()
+    }
+
+    /// The memory that the copy takes.
+    pub fn heap_bytes(&self) -> usize {
+        self.bytes.len() + size_of_val(&self.ends[..])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The requests in `input`, and the error that ends them, when it arrives `step` bytes at a time.
+    fn parse_all(input: &[u8], step: usize) -> (Vec<Vec<Vec<u8>>>, Option<ProtocolError>) {
+        let (mut parser, mut requests) = (Parser::default(), Vec::new());
+        let (mut start, mut end, mut args) = (0, 0, Vec::new());
+        loop {
+            match parser.parse(&input[start..end], 1000, &mut args) {
+                Ok(Request::Multibulk(length)) => {
+                    requests.push(args.iter().map(|word| word.to_vec()).collect());
+                    start += length;
+                }
+                Ok(Request::Inline(length, words)) => {
+                    requests.push(words.into_iter().map(Cow::into_owned).collect());
+                    start += length;
+                }
+                Ok(Request::Incomplete) if end == input.len() => return (requests, None),
+                Ok(Request::Incomplete) => end = input.len().min(end + step),
+                Err(error) => return (requests, Some(error)),
+            }
+        }
+    }
+
+    #[test]
+    fn reads_both_forms() {
+        let (requests, error) = parse_all(b"*2\r\n$1\r\na\r\n$0\r\n\r\n*-1\r\nb 'c d'\r\n", 99);
+        let expected: [&[&[u8]]; 3] = [&[b"a", b""], &[], &[b"b", b"c d"]];
+        assert_eq!(requests, expected);
+        assert_eq!(error, None);
+    }
+
+    #[test]
+    fn any_split_of_any_input_gives_the_same_result() {
+        let valid = [
+            &b"*3\r\n$4\r\nXADD\r\n$10\r\n0123456789\r\n$100\r\n"[..],
+            &[b'x'; 100],
+            b"\r\nPING\n",
+        ];
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..3000 {
+            let mut input = valid.concat().repeat(2);
+            for _ in 0..random.usize(..3) {
+                let at = random.usize(..input.len());
+                input[at] = *random.choice(b"*$\r\n-019\" ").unwrap();
+            }
+            assert_eq!(parse_all(&input, random.usize(1..20)), parse_all(&input, input.len()));
+        }
+    }
+
+    #[test]
+    fn refuses_endless_lines_and_oversized_words() {
+        let endless = |start: &[u8]| [start, &[b'1'; 70_000]].concat();
+        for (input, error) in [
+            (endless(b""), ProtocolError::LongInline),
+            (endless(b"*"), ProtocolError::LongCount),
+            (endless(b"*1\r\n$"), ProtocolError::LongLength),
+            (b"*1\r\n$1001\r\n".to_vec(), ProtocolError::BadLength),
+            (b"*2147483648\r\n".to_vec(), ProtocolError::BadCount),
+        ] {
+            assert_eq!(parse_all(&input, 4096).1, Some(error));
+        }
+    }
+}

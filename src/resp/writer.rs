@@ -1,0 +1,251 @@
+//! Writes replies straight into a buffer, in either version of the protocol.
+
+use super::Args;
+
+/// The version of the protocol that a client has chosen with HELLO.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Protocol {
+    #[default]
+    Resp2 = 2,
+    Resp3 = 3,
+}
+
+/// A buffer of encoded replies. Each method picks the spelling that its protocol calls for.
+#[derive(Default)]
+pub struct Writer {
+    pub bytes: Vec<u8>,
+    pub protocol: Protocol,
+}
+
+/// An aggregate whose header holds a guess until it is [closed](Writer::close).
+#[must_use]
+pub struct Open {
+    kind: u8,
+    guess: usize,
+    start: usize,
+    end: usize,
+}
+
+impl Writer {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    #[inline]
+    pub fn is_resp3(&self) -> bool {
+        self.protocol == Protocol::Resp3
+    }
+
+    /// Appends bytes that are encoded already.
+    #[inline(always)]
+    pub fn raw(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    pub fn ok(&mut self) {
+        self.raw(b"+OK\r\n");
+    }
+
+    pub fn simple(&mut self, text: &str) {
+        self.line(b'+', text.as_bytes());
+    }
+
+    /// `text` starts with the error's code, such as `ERR`.
+    pub fn error(&mut self, text: &str) {
+        self.line(b'-', text.as_bytes());
+    }
+
+    /// A line cannot hold a line break: one from a client's own text would forge a second reply.
+    fn line(&mut self, kind: u8, text: &[u8]) {
+        self.bytes.push(kind);
+        self.bytes
+            .extend(text.iter().map(|&byte| if b"\r\n".contains(&byte) { b' ' } else { byte }));
+        self.raw(b"\r\n");
+    }
+
+    #[inline]
+    pub fn integer(&mut self, number: i64) {
+        match usize::try_from(number) {
+            Ok(count) => self.count(count),
+            Err(_) => self.long_header(b':', number),
+        }
+    }
+
+    /// An integer that counts something.
+    #[inline]
+    pub fn count(&mut self, count: usize) {
+        self.header(b':', count);
+    }
+
+    #[inline(always)]
+    pub fn bulk(&mut self, bytes: impl AsRef<[u8]>) {
+        let bytes = bytes.as_ref();
+        self.header(b'$', bytes.len());
+        self.raw(bytes);
+        self.raw(b"\r\n");
+    }
+
+    /// One string made of two numbers with a dash between them.
+    #[inline]
+    pub fn bulk_pair(&mut self, left: u64, right: u64) {
+        let (mut left_digits, mut right_digits) = (itoa::Buffer::new(), itoa::Buffer::new());
+        let (left, right) = (left_digits.format(left), right_digits.format(right));
+        self.header(b'$', left.len() + 1 + right.len());
+        self.raw(left.as_bytes());
+        self.bytes.push(b'-');
+        self.raw(right.as_bytes());
+        self.raw(b"\r\n");
+    }
+
+    /// A number spelled as a string.
+    pub fn bulk_number(&mut self, number: impl itoa::Integer) {
+        self.bulk(itoa::Buffer::new().format(number));
+    }
+
+    pub fn bulk_or_null(&mut self, bytes: Option<impl AsRef<[u8]>>) {
+        match bytes {
+            Some(bytes) => self.bulk(bytes),
+            None => self.null(),
+        }
+    }
+
+    pub fn integer_or_null(&mut self, number: Option<i64>) {
+        match number {
+            Some(number) => self.integer(number),
+            None => self.null(),
+        }
+    }
+
+    /// An array of strings, which is also the form of a request.
+    pub fn bulks(&mut self, words: Args) {
+        self.array(words.len());
+        words.iter().for_each(|word| self.bulk(word));
+    }
+
+    /// Text meant for people, which redis-cli prints without escapes.
+    pub fn verbatim(&mut self, text: &str) {
+        if !self.is_resp3() {
+            return self.bulk(text);
+        }
+        self.header(b'=', "txt:".len() + text.len());
+        self.raw(b"txt:");
+        self.raw(text.as_bytes());
+        self.raw(b"\r\n");
+    }
+
+    pub fn null(&mut self) {
+        self.raw(if self.is_resp3() { b"_\r\n" } else { b"$-1\r\n" });
+    }
+
+    pub fn null_array(&mut self) {
+        self.raw(if self.is_resp3() { b"_\r\n" } else { b"*-1\r\n" });
+    }
+
+    #[inline(always)]
+    pub fn array(&mut self, len: usize) {
+        self.header(b'*', len);
+    }
+
+    pub fn map(&mut self, pairs: usize) {
+        if self.is_resp3() { self.header(b'%', pairs) } else { self.array(pairs * 2) }
+    }
+
+    /// Writes a map's key, ready for its value: `reply.field("length").count(3)`.
+    pub fn field(&mut self, name: &str) -> &mut Self {
+        self.bulk(name);
+        self
+    }
+
+    pub fn set(&mut self, len: usize) {
+        self.header(if self.is_resp3() { b'~' } else { b'*' }, len);
+    }
+
+    /// The start of a message that is no reply to a request.
+    #[inline]
+    pub fn push(&mut self, len: usize) {
+        self.header(if self.is_resp3() { b'>' } else { b'*' }, len);
+    }
+
+    /// Starts an array of a length not yet known. A wrong `guess` costs one move of its contents.
+    #[inline]
+    pub fn open_array(&mut self, guess: usize) -> Open {
+        self.open(b'*', guess)
+    }
+
+    /// Starts what RESP3 sends as a map, and RESP2 as an array of [`pair`](Self::pair)s.
+    #[inline]
+    pub fn open_pairs(&mut self, guess: usize) -> Open {
+        self.open(if self.is_resp3() { b'%' } else { b'*' }, guess)
+    }
+
+    /// Starts one member of [`open_pairs`](Self::open_pairs).
+    #[inline]
+    pub fn pair(&mut self) {
+        if !self.is_resp3() {
+            self.array(2);
+        }
+    }
+
+    #[inline]
+    fn open(&mut self, kind: u8, guess: usize) -> Open {
+        let start = self.len();
+        self.header(kind, guess);
+        Open { kind, guess, start, end: self.len() }
+    }
+
+    /// Gives an open aggregate its true length.
+    #[inline]
+    pub fn close(&mut self, open: Open, len: usize) {
+        if len == open.guess {
+            return;
+        }
+        let contents_end = self.len();
+        self.header(open.kind, len);
+        let (mut header, width) = ([0; 24], self.len() - contents_end);
+        header[..width].copy_from_slice(&self.bytes[contents_end..]);
+        self.bytes.truncate(contents_end);
+        self.bytes.splice(open.start..open.end, header[..width].iter().copied());
+    }
+
+    /// A header of fixed size compiles to one store, where a copy of any size is a call.
+    #[inline(always)]
+    fn header(&mut self, kind: u8, number: usize) {
+        let digit = |number: usize| b'0' + (number % 10) as u8;
+        match number {
+            0..10 => self.raw(&[kind, digit(number), b'\r', b'\n']),
+            10..100 => self.raw(&[kind, digit(number / 10), digit(number), b'\r', b'\n']),
+            _ => self.long_header(kind, number),
+        }
+    }
+
+    fn long_header(&mut self, kind: u8, number: impl itoa::Integer) {
+        self.bytes.push(kind);
+        self.raw(itoa::Buffer::new().format(number).as_bytes());
+        self.raw(b"\r\n");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn closing_corrects_a_guess_of_any_width() {
+        for guess in [0, 2, 12, 12345] {
+            let mut writer = Writer::default();
+            writer.ok();
+            let open = writer.open_array(guess);
+            (0..12).for_each(|_| writer.integer(-1));
+            writer.close(open, 12);
+            assert_eq!(writer.bytes, format!("+OK\r\n*12\r\n{}", ":-1\r\n".repeat(12)).as_bytes());
+        }
+    }
+
+    #[test]
+    fn an_error_stays_on_one_line() {
+        let mut writer = Writer::default();
+        writer.error("ERR a\r\n+OK");
+        assert_eq!(writer.bytes, b"-ERR a  +OK\r\n");
+    }
+}

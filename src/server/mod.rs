@@ -1,0 +1,155 @@
+//! The broker on sockets: the reactor's handler, which moves bytes between them and the engine.
+
+mod connections;
+mod listener;
+mod socket;
+
+pub use listener::ListenError;
+
+use crate::ae::{Handler, Next, Progress, Reactor, TimerId};
+use crate::config::Config;
+use crate::engine::Engine;
+use crate::state::{ClientId, Clock};
+use connections::Connection;
+use listener::Listener;
+use mio::event::Source;
+use std::io;
+use std::time::Duration;
+
+/// The most that is read from one client in one turn.
+const READ_BYTES: usize = 64 << 10;
+
+/// A broker that is listening.
+pub struct Server {
+    reactor: Reactor<Broker>,
+    broker: Broker,
+}
+
+impl Server {
+    /// Opens the sockets that `config` names. Clients are served once it [runs](Self::run).
+    pub fn bind(config: Config) -> Result<Self, ListenError> {
+        let mut reactor = Reactor::new().map_err(ListenError::EventLoop)?;
+        let mut listeners = Listener::bind_all(&config)?;
+        for (index, listener) in listeners.iter_mut().enumerate() {
+            reactor
+                .add_file(&mut listener.source(), File::Listener(index))
+                .map_err(ListenError::EventLoop)?;
+        }
+        reactor.add_timer(Duration::ZERO, Timer::Cron);
+        let broker = Broker {
+            engine: Engine::new(config, Clock::system(), fastrand::u64(..)),
+            listeners,
+            connections: Vec::new(),
+            read_buffer: vec![0; READ_BYTES].into(),
+            to_flush: Vec::new(),
+            deadline: None,
+        };
+        Ok(Self { reactor, broker })
+    }
+
+    /// Where it listens, for people to read.
+    pub fn addresses(&self) -> Vec<String> {
+        self.broker.listeners.iter().map(Listener::to_string).collect()
+    }
+
+    /// Makes [`run`](Self::run) return when `source` becomes readable, as a signal's pipe does.
+    pub fn stop_on(&mut self, source: &mut impl Source) -> io::Result<()> {
+        self.reactor.add_file(source, File::Stop).map(drop)
+    }
+
+    /// Serves until it is told to stop, then sends what replies the sockets will still take.
+    pub fn run(mut self) -> io::Result<()> {
+        self.reactor.run(&mut self.broker)?;
+        self.broker.flush_all(&mut self.reactor);
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+enum File {
+    Listener(usize),
+    Client(ClientId),
+    Stop,
+}
+
+#[derive(Clone, Copy)]
+enum Timer {
+    Cron,
+    /// The engine's next deadline: a blocked client's timeout, or a key's expiry.
+    Deadline,
+    /// A listener that could not accept, for want of descriptors perhaps, tries again.
+    Accept(usize),
+}
+
+struct Broker {
+    engine: Engine,
+    listeners: Vec<Listener>,
+    /// Indexed by [`ClientId::slot`].
+    connections: Vec<Option<Connection>>,
+    /// Every client is read into this one buffer.
+    read_buffer: Box<[u8]>,
+    to_flush: Vec<ClientId>,
+    /// The timer that is set for the engine's deadline, and that deadline.
+    deadline: Option<(TimerId, Duration)>,
+}
+
+impl Handler for Broker {
+    type File = File;
+    type Timer = Timer;
+
+    fn readable(&mut self, reactor: &mut Reactor<Self>, file: File) -> Progress {
+        match file {
+            File::Client(id) => self.read(id),
+            File::Listener(index) => self.accept(reactor, index),
+            File::Stop => {
+                log::info!("Stopping: a signal arrived");
+                reactor.stop();
+                Progress::WouldBlock
+            }
+        }
+    }
+
+    fn writable(&mut self, reactor: &mut Reactor<Self>, file: File) -> Progress {
+        match file {
+            File::Client(id) => self.flush(reactor, id),
+            File::Listener(_) | File::Stop => Progress::WouldBlock,
+        }
+    }
+
+    fn timer(&mut self, reactor: &mut Reactor<Self>, timer: Timer) -> Next {
+        match timer {
+            Timer::Cron => Next::After(self.engine.cron()),
+            Timer::Deadline => {
+                self.deadline = None;
+                self.engine.meet_deadlines();
+                Next::NoMore
+            }
+            Timer::Accept(index) => self.retry_accept(reactor, index),
+        }
+    }
+
+    fn before_sleep(&mut self, reactor: &mut Reactor<Self>) {
+        if self.engine.catch_up() {
+            reactor.skip_sleep();
+        }
+        if self.engine.shutdown_requested() {
+            reactor.stop();
+        }
+        self.flush_all(reactor);
+        self.follow_deadline(reactor);
+    }
+}
+
+impl Broker {
+    /// Keeps one timer set for no later than the engine's deadline. One that is early costs a turn.
+    fn follow_deadline(&mut self, reactor: &mut Reactor<Self>) {
+        let Some(wanted) = self.engine.next_deadline() else { return };
+        if self.deadline.is_some_and(|(_, set_for)| set_for <= wanted) {
+            return;
+        }
+        let timer = reactor.add_timer(wanted.saturating_sub(self.engine.uptime()), Timer::Deadline);
+        if let Some((outdated, _)) = self.deadline.replace((timer, wanted)) {
+            reactor.remove_timer(outdated);
+        }
+    }
+}

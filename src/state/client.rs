@@ -1,0 +1,176 @@
+//! What the broker knows about one client.
+
+use super::output::Output;
+use super::{CommandId, DbIndex};
+use crate::config::ClientClass;
+use crate::pubsub::Subscriptions;
+use crate::resp::{OwnedArgs, Parser, Protocol};
+use bytes::BytesMut;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+/// Names a client for as long as it is connected. It is reused afterwards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ClientId(pub(super) u32);
+
+impl ClientId {
+    /// A small number, for whoever keeps something per client in a vector.
+    #[inline]
+    pub fn slot(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Where a client is.
+#[derive(Clone, Copy, Debug)]
+pub enum Peer {
+    /// On a TCP connection.
+    Tcp {
+        /// The client's end.
+        remote: SocketAddr,
+        /// The server's end.
+        local: SocketAddr,
+        /// The socket's descriptor.
+        fd: i32,
+    },
+    /// On the Unix socket.
+    Unix {
+        /// The socket's descriptor.
+        fd: i32,
+    },
+    /// In this process.
+    Local,
+}
+
+/// CLIENT REPLY.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum ReplyMode {
+    #[default]
+    On,
+    Off,
+    SkipNext,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Closing {
+    /// Once its output has been sent. It is given no more.
+    AfterReply,
+    /// At the end of this turn.
+    Now,
+}
+
+pub struct QueuedCommand {
+    pub command: CommandId,
+    pub request: OwnedArgs,
+}
+
+/// The commands since MULTI.
+#[derive(Default)]
+pub struct Transaction {
+    pub queued: Vec<QueuedCommand>,
+    pub bytes: usize,
+    /// A command was refused, so EXEC will run none.
+    pub is_aborted: bool,
+}
+
+pub struct Client {
+    /// What CLIENT ID reports. It is never reused.
+    pub number: u64,
+    pub peer: Peer,
+    pub name: Box<str>,
+    pub lib_name: Box<str>,
+    pub lib_version: Box<str>,
+    pub protocol: Protocol,
+    pub db: DbIndex,
+    pub reply_mode: ReplyMode,
+    pub subscriptions: Subscriptions,
+    pub transaction: Option<Box<Transaction>>,
+    pub watched: Vec<(DbIndex, Box<[u8]>)>,
+    pub watched_key_changed: bool,
+    pub is_blocked: bool,
+
+    /// Bytes that could not be run yet: half a request, or those behind one that blocked.
+    pub input: BytesMut,
+    pub parser: Parser,
+    pub(super) weighed_query_bytes: usize,
+    /// Its input may hold whole requests, and it is queued to run them.
+    pub is_behind: bool,
+    pub output: Output,
+    pub(super) awaits_flush: bool,
+    pub(super) closing: Option<Closing>,
+    /// The uptime at which its output reached the soft limit.
+    pub(super) over_soft_limit_since: Option<Duration>,
+
+    /// These two are uptimes.
+    pub connected_at: Duration,
+    pub active_at: Duration,
+    pub last_command: Option<CommandId>,
+    pub commands: u64,
+    pub input_bytes: u64,
+    pub output_bytes: u64,
+}
+
+impl Client {
+    pub(super) fn new(number: u64, peer: Peer, uptime: Duration) -> Self {
+        Self {
+            number,
+            peer,
+            name: Box::default(),
+            lib_name: Box::default(),
+            lib_version: Box::default(),
+            protocol: Protocol::Resp2,
+            db: DbIndex::default(),
+            reply_mode: ReplyMode::On,
+            subscriptions: Subscriptions::default(),
+            transaction: None,
+            watched: Vec::new(),
+            watched_key_changed: false,
+            is_blocked: false,
+            input: BytesMut::new(),
+            parser: Parser::default(),
+            weighed_query_bytes: 0,
+            is_behind: false,
+            output: Output::default(),
+            awaits_flush: false,
+            closing: None,
+            over_soft_limit_since: None,
+            connected_at: uptime,
+            active_at: uptime,
+            last_command: None,
+            commands: 0,
+            input_bytes: 0,
+            output_bytes: 0,
+        }
+    }
+
+    #[inline]
+    pub fn class(&self) -> ClientClass {
+        if self.subscriptions.is_empty() { ClientClass::Normal } else { ClientClass::PubSub }
+    }
+
+    #[inline]
+    pub fn closing(&self) -> Option<Closing> {
+        self.closing
+    }
+
+    #[inline]
+    pub fn can_run(&self) -> bool {
+        !self.is_blocked && self.closing.is_none()
+    }
+
+    /// The requests that it has sent and that have not run, which `client-query-buffer-limit` bounds.
+    pub fn query_bytes(&self) -> usize {
+        self.input.len() + self.transaction.as_ref().map_or(0, |transaction| transaction.bytes)
+    }
+}
+
+/// How the log names a client. A name holds no blanks or line breaks.
+impl std::fmt::Display for Client {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "client id={}", self.number)?;
+        if let Peer::Tcp { remote, .. } = self.peer {
+            write!(f, " addr={remote}")?;
+        }
+        if self.name.is_empty() { Ok(()) } else { write!(f, " name={}", self.name) }
+    }
+}

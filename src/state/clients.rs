@@ -1,0 +1,249 @@
+//! All the clients, and the ways that bytes reach them.
+
+use super::output::{Buffers, Output, Segment};
+use super::{Client, ClientId, Closing, Peer, Written};
+use crate::collection::Weigh;
+use crate::config::{Config, OutputLimits};
+use slab::Slab;
+use std::collections::{BTreeMap, VecDeque};
+use std::io::{self, Write};
+use std::ops::{Index, IndexMut};
+use std::rc::Rc;
+use std::time::Duration;
+
+/// From this size on, sharing a message is cheaper than copying it.
+const SHARE_FROM_BYTES: usize = 2048;
+
+/// An encoded message that may go to many clients.
+pub struct Frame<'a> {
+    bytes: &'a [u8],
+    has_many_readers: bool,
+    shared: Option<Rc<Segment>>,
+}
+
+impl<'a> Frame<'a> {
+    #[inline]
+    pub fn new(bytes: &'a [u8], readers: usize) -> Self {
+        Self { bytes, has_many_readers: readers > 1, shared: None }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        self.bytes
+    }
+}
+
+pub struct Clients {
+    slots: Slab<Client>,
+    by_number: BTreeMap<u64, ClientId>,
+    last_number: u64,
+    /// Those with new output, or that are to be closed. An entry may have outlived its client.
+    to_flush: Vec<ClientId>,
+    /// Those whose input may hold whole requests. An entry may have outlived its client.
+    behind: VecDeque<ClientId>,
+    /// The sum of what each client was last [weighed](Self::weigh_input) at.
+    query_bytes: usize,
+    pub buffers: Buffers,
+    pub limits: OutputLimits,
+}
+
+impl Clients {
+    pub(super) fn new(config: &Config) -> Self {
+        Self {
+            slots: Slab::new(),
+            by_number: BTreeMap::new(),
+            last_number: 0,
+            to_flush: Vec::new(),
+            behind: VecDeque::new(),
+            query_bytes: 0,
+            buffers: Buffers::default(),
+            limits: config.output_limits.clone(),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    pub fn add(&mut self, peer: Peer, uptime: Duration) -> ClientId {
+        self.last_number += 1;
+        let id = ClientId(self.slots.insert(Client::new(self.last_number, peer, uptime)) as u32);
+        self.by_number.insert(self.last_number, id);
+        id
+    }
+
+    pub fn remove(&mut self, id: ClientId) {
+        let client = self.slots.remove(id.slot());
+        self.by_number.remove(&client.number);
+        self.query_bytes -= client.weighed_query_bytes;
+    }
+
+    /// Brings the total up to date with a client's [unrun requests](Client::query_bytes).
+    pub fn weigh_input(&mut self, id: ClientId) -> usize {
+        let client = &mut self.slots[id.slot()];
+        let bytes = client.query_bytes();
+        self.query_bytes =
+            self.query_bytes + bytes - std::mem::replace(&mut client.weighed_query_bytes, bytes);
+        bytes
+    }
+
+    pub fn find(&self, number: u64) -> Option<ClientId> {
+        self.by_number.get(&number).copied()
+    }
+
+    /// The clients from this number on, oldest first.
+    pub fn starting_at(&self, number: u64) -> impl Iterator<Item = (ClientId, &Client)> {
+        self.by_number.range(number..).map(|(_, &id)| (id, &self[id]))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (ClientId, &Client)> {
+        self.starting_at(0)
+    }
+
+    /// Adds replies to a client's output. The caller then [checks its limits](Self::check_limits).
+    pub fn send_replies(&mut self, id: ClientId, replies: Vec<u8>) {
+        if replies.is_empty() || self[id].closing == Some(Closing::Now) {
+            return self.buffers.give_back(replies);
+        }
+        self.slots[id.slot()].output.append(replies, &mut self.buffers);
+        self.request_flush(id);
+    }
+
+    /// Adds a message to a client's output, and returns whether that is still clear of its limits.
+    #[inline]
+    pub fn send_frame(&mut self, id: ClientId, frame: &mut Frame) -> bool {
+        let client = &mut self.slots[id.slot()];
+        if client.closing.is_some() {
+            return true;
+        }
+        // A backlog may be held for long, so there memory matters more than the cost of a slice.
+        if frame.has_many_readers
+            && (frame.bytes.len() >= SHARE_FROM_BYTES || client.output.is_stalled())
+        {
+            let segment =
+                frame.shared.get_or_insert_with(|| self.buffers.seal(frame.bytes.to_vec()));
+            client.output.share(segment.clone(), &mut self.buffers);
+        } else {
+            client.output.copy(frame.bytes, &mut self.buffers);
+        }
+        let is_clear = self.limits[client.class()].allows(client.output.len());
+        self.request_flush(id);
+        is_clear
+    }
+
+    /// Disconnects a client whose output, with `extra` bytes more, breaks its limits, and returns
+    /// whether it did. The soft limit breaks only after its time, so cron calls this too.
+    #[inline]
+    pub fn check_limits(&mut self, id: ClientId, extra: usize, uptime: Duration) -> bool {
+        let client = &mut self.slots[id.slot()];
+        let (limit, bytes) = (self.limits[client.class()], client.output.len() + extra);
+        if limit.allows(bytes) || client.closing == Some(Closing::Now) {
+            client.over_soft_limit_since = None;
+            return false;
+        }
+        self.judge_backlog(id, bytes, uptime)
+    }
+
+    #[cold]
+    fn judge_backlog(&mut self, id: ClientId, bytes: usize, uptime: Duration) -> bool {
+        let client = &mut self.slots[id.slot()];
+        let limit = self.limits[client.class()];
+        let is_hard = (1..=bytes).contains(&limit.hard_bytes);
+        let since = *client.over_soft_limit_since.get_or_insert(uptime);
+        if !is_hard && uptime - since <= Duration::from_secs(limit.soft_seconds.into()) {
+            return false;
+        }
+        let kind = if is_hard { "hard" } else { "soft" };
+        log::warn!(
+            "Disconnecting {client}: {bytes} bytes of output are past its {kind} client-output-buffer-limit"
+        );
+        self.close(id, Closing::Now);
+        true
+    }
+
+    /// The client runs no more commands. Whoever flushes it next is told when to let it go.
+    pub fn close(&mut self, id: ClientId, when: Closing) {
+        let client = &mut self[id];
+        client.closing = client.closing.max(Some(when));
+        if when == Closing::Now {
+            client.output = Output::default();
+        }
+        self.request_flush(id);
+    }
+
+    #[inline]
+    fn request_flush(&mut self, id: ClientId) {
+        if !std::mem::replace(&mut self[id].awaits_flush, true) {
+            self.to_flush.push(id);
+        }
+    }
+
+    /// Moves the clients that have something new to flush into `ids`, first come first.
+    pub fn take_to_flush(&mut self, ids: &mut Vec<ClientId>) {
+        let is_waiting = |id: &ClientId| {
+            self.slots
+                .get_mut(id.slot())
+                .is_some_and(|client| std::mem::take(&mut client.awaits_flush))
+        };
+        ids.extend(self.to_flush.drain(..).filter(is_waiting));
+    }
+
+    /// Offers a client's output to `socket` once. Returns what came of it, and the bytes taken.
+    pub fn write(&mut self, id: ClientId, socket: &mut impl Write) -> io::Result<(Written, usize)> {
+        let client = &mut self.slots[id.slot()];
+        if client.output.len() == 0 {
+            return Ok((Written::All, 0));
+        }
+        let count = match client.output.write_to(socket, &mut self.buffers) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                return Ok((Written::Nothing, 0));
+            }
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => 0,
+            result => result?,
+        };
+        client.output_bytes += count as u64;
+        if self.limits[client.class()].allows(client.output.len()) {
+            client.over_soft_limit_since = None;
+        }
+        Ok((if client.output.len() == 0 { Written::All } else { Written::Part }, count))
+    }
+
+    /// Queues a client to run the requests in its input, if it has any.
+    pub fn catch_up_later(&mut self, id: ClientId) {
+        let client = &mut self[id];
+        if !client.input.is_empty() && !std::mem::replace(&mut client.is_behind, true) {
+            self.behind.push_back(id);
+        }
+    }
+
+    pub fn behind_count(&self) -> usize {
+        self.behind.len()
+    }
+
+    /// Takes one entry off the queue. `None` also if that entry's client has gone.
+    pub fn pop_behind(&mut self) -> Option<ClientId> {
+        let id = self.behind.pop_front()?;
+        std::mem::take(&mut self.slots.get_mut(id.slot())?.is_behind).then_some(id)
+    }
+}
+
+impl Index<ClientId> for Clients {
+    type Output = Client;
+
+    #[inline]
+    fn index(&self, id: ClientId) -> &Client {
+        &self.slots[id.slot()]
+    }
+}
+
+impl IndexMut<ClientId> for Clients {
+    #[inline]
+    fn index_mut(&mut self, id: ClientId) -> &mut Client {
+        &mut self.slots[id.slot()]
+    }
+}
+
+impl Weigh for Clients {
+    fn bytes(&self) -> usize {
+        self.slots.len() * size_of::<Client>() + self.query_bytes + self.buffers.bytes()
+    }
+}

@@ -1,0 +1,198 @@
+//! Everything that commands read and change. One thread owns all of it.
+
+mod client;
+mod clients;
+mod clock;
+mod database;
+mod journal;
+mod keyspace;
+mod output;
+mod reaper;
+mod stats;
+mod waiters;
+mod watches;
+
+pub use client::{Client, ClientId, Closing, Peer, QueuedCommand, ReplyMode};
+pub use clients::{Clients, Frame};
+pub use clock::Clock;
+pub use database::{Database, Record, Value};
+pub use journal::Journal;
+pub use keyspace::{DbIndex, Keyspace};
+pub use output::Written;
+pub use stats::{CommandId, Stats, StreamTotals};
+pub use waiters::{Wait, Waiters};
+
+use crate::collection::Weigh;
+use crate::config::Config;
+use crate::pubsub::PubSub;
+use crate::stream::{Block, Trimmed};
+use reaper::Reaper;
+use watches::Watches;
+
+/// The parts are separate fields, so that a command can borrow several at once.
+pub struct State {
+    pub config: Config,
+    pub clock: Clock,
+    pub random: fastrand::Rng,
+    pub keyspace: Keyspace,
+    pub clients: Clients,
+    pub pubsub: PubSub<ClientId>,
+    pub waiters: Waiters,
+    pub watches: Watches,
+    pub journal: Journal,
+    pub reaper: Reaper,
+    pub stats: Stats,
+    /// What serverCron found in its last whole pass over the streams.
+    pub stream_totals: StreamTotals,
+    /// Names this run of the server in INFO.
+    pub run_id: String,
+    /// Set by SHUTDOWN, for whoever runs the engine to act on.
+    pub shutdown_requested: bool,
+    /// The command that is being timed, and how many times in a row it has run.
+    timed: Option<(CommandId, u8)>,
+}
+
+impl State {
+    pub fn new(config: Config, clock: Clock, seed: u64) -> Self {
+        let mut random = fastrand::Rng::with_seed(seed);
+        Self {
+            keyspace: Keyspace::new(config.databases),
+            clients: Clients::new(&config),
+            pubsub: PubSub::default(),
+            waiters: Waiters::new(config.databases),
+            watches: Watches::new(config.databases),
+            journal: Journal::default(),
+            reaper: Reaper::default(),
+            stats: Stats::default(),
+            run_id: (0..40).map(|_| random.digit(16)).collect(),
+            shutdown_requested: false,
+            timed: None,
+            stream_totals: StreamTotals::default(),
+            config,
+            clock,
+            random,
+        }
+    }
+
+    /// Returns the bytes that keys, subscriptions and clients hold, by their own count.
+    pub fn note_peak_memory(&mut self) -> usize {
+        let used = self.keyspace.bytes() + self.pubsub.bytes() + self.clients.bytes();
+        self.stats.peak_memory = self.stats.peak_memory.max(used);
+        used
+    }
+
+    /// Tells those who watch or wait for `key` that it has changed.
+    #[inline]
+    pub fn touch(&mut self, db: DbIndex, key: &[u8]) {
+        self.watches.spoil(db, key, &mut self.clients);
+        self.waiters.signal(db, key);
+    }
+
+    /// Returns whether the key existed. The caller journals the deletion.
+    pub fn delete(&mut self, db: DbIndex, key: &[u8]) -> bool {
+        let Some(record) = self.keyspace[db].remove(key) else { return false };
+        self.reaper.dispose(record.value.bytes(), record);
+        self.touch(db, key);
+        true
+    }
+
+    /// Deletes `key` if its time has come. Commands never see such a key, since each does this first.
+    pub fn expire_if_due(&mut self, db: DbIndex, key: &[u8]) {
+        if self.keyspace[db].get(key).is_some_and(|record| record.is_expired(self.clock.unix_ms()))
+        {
+            self.delete(db, key);
+            self.journal.command(db, &[b"DEL", key]);
+            self.stats.expired_keys += 1;
+        }
+    }
+
+    /// Journals a trim, tells those concerned and frees what it removed. Returns how many entries.
+    #[inline]
+    pub fn after_trim(&mut self, db: DbIndex, key: &[u8], trimmed: Trimmed) -> usize {
+        if trimmed.count == 0 {
+            return 0;
+        }
+        // By ID, the trim comes out the same on a server whose blocks fill at other points.
+        self.journal.effect(db, |effect| {
+            effect.array(5);
+            effect.bulk("XTRIM");
+            effect.bulk(key);
+            match trimmed.last_id.next() {
+                Some(min_id) => effect.field("MINID").bulk_pair(min_id.ms, min_id.seq),
+                None => effect.field("MAXLEN").bulk("0"),
+            }
+            effect.bulk(trimmed.references.keyword());
+        });
+        self.watches.spoil(db, key, &mut self.clients);
+        self.reaper.dispose(trimmed.blocks.iter().map(Block::heap_bytes).sum(), trimmed.blocks);
+        trimmed.count
+    }
+
+    /// Empties a database.
+    pub fn flush(&mut self, db: DbIndex) {
+        self.touch_all(db, db);
+        let old = std::mem::take(&mut self.keyspace[db]);
+        self.reaper.dispose(old.bytes(), old);
+    }
+
+    /// [Touches](Self::touch), in `db`, every key that exists in `contents`.
+    pub fn touch_all(&mut self, db: DbIndex, contents: DbIndex) {
+        let exists = |key: &&[u8]| self.keyspace[contents].get(key).is_some();
+        let observed = self.watches.keys(db).chain(self.waiters.keys(db));
+        let keys: Vec<Box<[u8]>> = observed.filter(exists).map(Box::from).collect();
+        keys.iter().for_each(|key| self.touch(db, key));
+    }
+
+    /// Ends a client's transaction, if it has one, and its watches.
+    pub fn end_transaction(&mut self, id: ClientId) {
+        let client = &mut self.clients[id];
+        client.transaction = None;
+        self.watches.unwatch_all(id, client);
+    }
+
+    /// Ends all that a client has going on: subscriptions, a transaction, a wait.
+    pub fn reset_client(&mut self, id: ClientId) {
+        self.end_transaction(id);
+        self.pubsub.unsubscribe_all(id, &mut self.clients[id].subscriptions);
+        if std::mem::take(&mut self.clients[id].is_blocked) {
+            self.waiters.remove(id);
+        }
+    }
+
+    pub fn close_client(&mut self, id: ClientId, when: Closing) {
+        self.reset_client(id);
+        self.clients.close(id, when);
+    }
+
+    /// Disconnects a client whose output, with `extra` bytes more, breaks its limits.
+    #[inline]
+    pub fn enforce_output_limits(&mut self, id: ClientId, extra: usize) {
+        self.stats.output_buffer_disconnections +=
+            u64::from(self.clients.check_limits(id, extra, self.clock.uptime()));
+    }
+
+    /// Charges the time from now on to `command`, which is about to run.
+    ///
+    /// Reading the clock costs as much as a third of an XADD. A run of one fast command is timed as
+    /// a whole, which gives the same total and leaves the time at most a few commands stale.
+    #[inline]
+    pub fn start_timing(&mut self, command: CommandId, is_fast: bool) {
+        const LONGEST_RUN: u8 = 32;
+        match &mut self.timed {
+            Some((timed, run @ ..LONGEST_RUN)) if *timed == command && is_fast => *run += 1,
+            _ => {
+                self.stop_timing();
+                self.timed = Some((command, 1));
+            }
+        }
+    }
+
+    /// Reads the clock, and charges whichever command was running.
+    #[inline]
+    pub fn stop_timing(&mut self) {
+        let elapsed = self.clock.read();
+        if let Some((command, _)) = self.timed.take() {
+            self.stats.command(command).time += elapsed;
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! Bytes on their way to a client.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::io::{self, IoSlice, Write};
+use std::rc::Rc;
+
+/// POSIX systems take at least this many slices in one `writev`.
+const MAX_SLICES: usize = 1024;
+
+/// Once a socket has refused bytes, later ones are gathered into segments of about this size.
+const SEGMENT_BYTES: usize = 64 << 10;
+
+/// Bytes that are waiting, perhaps for many clients at once. It counts its own memory, once.
+pub struct Segment {
+    bytes: Vec<u8>,
+    total: Rc<Cell<usize>>,
+}
+
+impl Drop for Segment {
+    fn drop(&mut self) {
+        self.total.update(|total| total - self.bytes.capacity());
+    }
+}
+
+/// Lends out buffers, so that an idle client holds none and a busy one rarely allocates.
+#[derive(Default)]
+pub struct Buffers {
+    spare: Vec<Vec<u8>>,
+    /// The fewest that were spare since the last [`shrink`](Self::shrink).
+    unneeded: usize,
+    segment_bytes: Rc<Cell<usize>>,
+}
+
+impl Buffers {
+    #[inline]
+    pub fn take(&mut self) -> Vec<u8> {
+        let buffer = self.spare.pop().unwrap_or_default();
+        self.unneeded = self.unneeded.min(self.spare.len());
+        buffer
+    }
+
+    #[inline]
+    pub fn give_back(&mut self, mut buffer: Vec<u8>) {
+        const MAX_KEPT_BYTES: usize = 16 << 20;
+        if (1..=MAX_KEPT_BYTES).contains(&buffer.capacity()) {
+            buffer.clear();
+            self.spare.push(buffer);
+        }
+    }
+
+    /// Frees the buffers that nobody has needed since the last call.
+    pub fn shrink(&mut self) {
+        self.spare.drain(..self.unneeded);
+        self.unneeded = self.spare.len();
+    }
+
+    /// Makes a segment of a buffer's contents, with little room to spare.
+    pub fn seal(&mut self, mut bytes: Vec<u8>) -> Rc<Segment> {
+        if bytes.capacity() > bytes.len() + bytes.len() / 4 {
+            let exact = bytes.clone();
+            self.give_back(std::mem::replace(&mut bytes, exact));
+        }
+        self.segment_bytes.update(|total| total + bytes.capacity());
+        Rc::new(Segment { bytes, total: self.segment_bytes.clone() })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.segment_bytes.get() + self.spare.iter().map(Vec::capacity).sum::<usize>()
+    }
+}
+
+/// What an attempt to write achieved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Written {
+    /// Nothing is left.
+    All,
+    /// Some is left, and the socket has not said that it is full.
+    Part,
+    /// The socket is full.
+    Nothing,
+}
+
+/// Segments first, then the client's own fresh bytes.
+#[derive(Default)]
+pub struct Output {
+    segments: VecDeque<Rc<Segment>>,
+    /// How much of the first segment has been sent.
+    sent: usize,
+    segment_bytes: usize,
+    fresh: Vec<u8>,
+    is_stalled: bool,
+}
+
+impl Output {
+    /// The bytes waiting. A shared segment counts in full.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.segment_bytes - self.sent + self.fresh.len()
+    }
+
+    pub fn segment_count(&self) -> usize {
+        self.segments.len()
+    }
+
+    /// Whether the last write left bytes behind.
+    #[inline]
+    pub fn is_stalled(&self) -> bool {
+        self.is_stalled
+    }
+
+    #[inline]
+    pub(super) fn copy(&mut self, bytes: &[u8], buffers: &mut Buffers) {
+        if self.is_stalled && self.fresh.len() + bytes.len() > SEGMENT_BYTES {
+            self.seal(buffers);
+        }
+        if self.fresh.capacity() == 0 && !self.is_stalled {
+            self.fresh = buffers.take();
+        }
+        self.fresh.extend_from_slice(bytes);
+    }
+
+    /// Takes over a whole buffer where that saves copying it.
+    pub(super) fn append(&mut self, bytes: Vec<u8>, buffers: &mut Buffers) {
+        if self.len() == 0 || bytes.len() >= SEGMENT_BYTES {
+            self.seal(buffers);
+            self.fresh = bytes;
+        } else {
+            self.copy(&bytes, buffers);
+            buffers.give_back(bytes);
+        }
+    }
+
+    #[inline]
+    pub(super) fn share(&mut self, segment: Rc<Segment>, buffers: &mut Buffers) {
+        self.seal(buffers);
+        self.segment_bytes += segment.bytes.len();
+        self.segments.push_back(segment);
+    }
+
+    #[inline]
+    fn seal(&mut self, buffers: &mut Buffers) {
+        if !self.fresh.is_empty() {
+            self.segment_bytes += self.fresh.len();
+            self.segments.push_back(buffers.seal(std::mem::take(&mut self.fresh)));
+        }
+    }
+
+    /// Makes one call on `socket`, and returns the number of bytes that it took.
+    pub(super) fn write_to(
+        &mut self,
+        socket: &mut impl Write,
+        buffers: &mut Buffers,
+    ) -> io::Result<usize> {
+        let result = if self.segments.is_empty() {
+            socket.write(&self.fresh)
+        } else {
+            let pieces = self.segments.iter().map(|segment| &segment.bytes).chain([&self.fresh]);
+            let mut slices: Vec<_> =
+                pieces.take(MAX_SLICES).map(|bytes| IoSlice::new(bytes)).collect();
+            slices[0].advance(self.sent);
+            socket.write_vectored(&slices)
+        };
+        self.consume(*result.as_ref().unwrap_or(&0), buffers);
+        result
+    }
+
+    fn consume(&mut self, count: usize, buffers: &mut Buffers) {
+        if count == self.len() {
+            return buffers.give_back(std::mem::take(self).fresh);
+        }
+        self.is_stalled = true;
+        self.sent += count;
+        if self.sent >= self.segment_bytes {
+            self.seal(buffers);
+        }
+        while let Some(done) = self.segments.pop_front_if(|first| first.bytes.len() <= self.sent) {
+            self.sent -= done.bytes.len();
+            self.segment_bytes -= done.bytes.len();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_leave_in_order_however_they_came_and_however_little_is_taken() {
+        let mut random = fastrand::Rng::with_seed(8);
+        let (mut output, mut buffers) = (Output::default(), Buffers::default());
+        let (mut expected, mut received) = (Vec::new(), Vec::new());
+        for step in 0..5000 {
+            let bytes =
+                vec![step as u8; if step % 50 == 0 { 70_000 } else { random.usize(1..300) }];
+            expected.extend_from_slice(&bytes);
+            match random.u8(..3) {
+                0 => output.copy(&bytes, &mut buffers),
+                1 => output.append(bytes, &mut buffers),
+                _ => output.share(buffers.seal(bytes), &mut buffers),
+            }
+            if step == 4999 || random.bool() {
+                let mut room =
+                    vec![0; if step == 4999 { expected.len() } else { random.usize(..7000) }];
+                let count = output.write_to(&mut &mut room[..], &mut buffers).unwrap();
+                received.extend_from_slice(&room[..count]);
+            }
+            assert_eq!(output.len(), expected.len() - received.len());
+        }
+        assert!(received == expected);
+        buffers.shrink();
+        buffers.shrink();
+        assert_eq!(buffers.bytes(), 0);
+    }
+}

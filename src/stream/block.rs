@@ -1,0 +1,298 @@
+//! A run of neighbouring entries, packed into one allocation.
+//!
+//! ```text
+//! block  = count name* entry*       the field names of its first entry, stored once
+//! entry  = ms seq size body         ms and seq are offsets from the block's base ID
+//! body   = value*                   if it has the block's names (size is even)
+//!        | count (name value)*      if it has its own (size is odd)
+//! ```
+//!
+//! Numbers are varints, and names and values have their length in front. No entry depends on the
+//! one before, so removing one closes the gap and leaves no tombstone for readers to step over.
+
+use super::StreamId;
+use crate::resp::Args;
+
+/// When a block counts as full: `stream-node-max-entries` and `stream-node-max-bytes`.
+#[derive(Clone, Copy)]
+pub struct BlockLimits {
+    entries: usize,
+    bytes: usize,
+}
+
+impl BlockLimits {
+    /// Zero means no limit, but a block is searched from its start, so its size always has one.
+    #[inline]
+    pub fn new(entries: usize, bytes: usize) -> Self {
+        const MAX_BYTES: usize = 1 << 20;
+        Self {
+            entries: if entries == 0 { usize::MAX } else { entries },
+            bytes: if bytes == 0 { MAX_BYTES } else { bytes.min(MAX_BYTES) },
+        }
+    }
+}
+
+/// What to do with an entry during a [sweep](Block::sweep).
+pub(super) enum Verdict {
+    Remove,
+    Keep,
+    /// Keep this entry and all that follow.
+    Stop,
+}
+
+#[derive(Clone)]
+pub struct Block {
+    data: Vec<u8>,
+    base: StreamId,
+    last: StreamId,
+    names_end: usize,
+    /// Where the first entry is. Removal from the front, the usual kind, only moves this.
+    start: usize,
+    len: usize,
+}
+
+/// The most that an entry's three varints can take.
+const MAX_HEADER_BYTES: usize = 30;
+
+impl Block {
+    /// A block of one entry. Streams are regular, so it expects to end up as big as `previous`.
+    pub(super) fn new(
+        id: StreamId,
+        fields: Args,
+        previous: Option<&Self>,
+        limits: BlockLimits,
+    ) -> Self {
+        let expected = previous.map_or(0, |block| block.data.len() + block.data.len() / 32);
+        let needed = string_bytes(fields.iter()) + MAX_HEADER_BYTES;
+        let mut data = Vec::with_capacity(expected.min(limits.bytes).max(needed));
+        put_varint(&mut data, fields.len() as u64 / 2);
+        fields.iter().step_by(2).for_each(|name| put_string(&mut data, name));
+        let names_end = data.len();
+        let mut block = Self { data, base: id, last: id, names_end, start: names_end, len: 0 };
+        block.put_entry(id, fields, block.body_size(fields));
+        block
+    }
+
+    /// Adds an entry with a higher ID than the last, unless the block is full.
+    #[inline]
+    pub(super) fn try_append(&mut self, id: StreamId, fields: Args, limits: BlockLimits) -> bool {
+        let size = self.body_size(fields);
+        let needed = self.data.len() + size.bytes() + MAX_HEADER_BYTES / 4;
+        if self.len >= limits.entries || needed > limits.bytes {
+            return false;
+        }
+        if needed > self.data.capacity() {
+            let doubled = (self.data.capacity() * 2).clamp(needed, limits.bytes);
+            self.data.reserve_exact(doubled - self.data.len());
+        }
+        self.put_entry(id, fields, size);
+        true
+    }
+
+    #[inline(always)]
+    fn body_size(&self, fields: Args) -> BodySize {
+        let (pairs, _) = fields.as_chunks::<2>();
+        let mut names = &self.data[..self.names_end];
+        let mut value_bytes = 0;
+        let has_our_names = take_varint(&mut names) == pairs.len() as u64
+            && pairs.iter().all(|[name, value]| {
+                value_bytes += varint_bytes(value.len()) + value.len();
+                take_string(&mut names) == *name
+            });
+        if has_our_names {
+            BodySize(value_bytes << 1)
+        } else {
+            BodySize((varint_bytes(pairs.len()) + string_bytes(fields.iter())) << 1 | 1)
+        }
+    }
+
+    #[inline(always)]
+    fn put_entry(&mut self, id: StreamId, fields: Args, size: BodySize) {
+        let data = &mut self.data;
+        put_varint(data, id.ms - self.base.ms);
+        put_varint(data, if id.ms == self.base.ms { id.seq - self.base.seq } else { id.seq });
+        put_varint(data, size.0 as u64);
+        if size.has_own_names() {
+            put_varint(data, fields.len() as u64 / 2);
+            fields.iter().for_each(|word| put_string(data, word));
+        } else {
+            fields.as_chunks::<2>().0.iter().for_each(|[_, value]| put_string(data, value));
+        }
+        self.last = id;
+        self.len += 1;
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(super) fn first_id(&self) -> StreamId {
+        self.iter().next().map_or(self.last, |entry| entry.id)
+    }
+
+    pub(super) fn last_id(&self) -> StreamId {
+        self.last
+    }
+
+    /// The bytes in use, which `max-bytes` counts.
+    pub(super) fn stored_bytes(&self) -> usize {
+        Self::OVERHEAD + self.names_end + self.data.len() - self.start
+    }
+
+    /// The bytes allocated.
+    pub fn heap_bytes(&self) -> usize {
+        Self::OVERHEAD + self.data.capacity()
+    }
+
+    /// The block and its key, in a tree whose nodes are a little over half full.
+    const OVERHEAD: usize = size_of::<(StreamId, Self)>() * 7 / 4;
+
+    #[inline]
+    pub(super) fn iter(&self) -> BlockEntries<'_> {
+        BlockEntries {
+            base: self.base,
+            names: &self.data[..self.names_end],
+            rest: &self.data[self.start..],
+        }
+    }
+
+    /// Shows `judge` each entry's ID and size in turn, and removes those that it condemns.
+    pub(super) fn sweep(&mut self, mut judge: impl FnMut(StreamId, usize) -> Verdict) {
+        let (mut read, mut kept_end) = (self.start, self.start);
+        let mut last_kept = self.last;
+        loop {
+            let mut entries = BlockEntries { rest: &self.data[read..], ..self.iter() };
+            let Some(id) = entries.next().map(|entry| entry.id) else {
+                self.last = last_kept;
+                break;
+            };
+            let next = self.data.len() - entries.rest.len();
+            match judge(id, next - read) {
+                Verdict::Stop => break,
+                Verdict::Keep => {
+                    if kept_end != read {
+                        self.data.copy_within(read..next, kept_end);
+                    }
+                    kept_end += next - read;
+                    last_kept = id;
+                }
+                Verdict::Remove => {
+                    if kept_end == self.start {
+                        (self.start, kept_end) = (next, next);
+                    }
+                    self.len -= 1;
+                }
+            }
+            read = next;
+        }
+        self.data.drain(kept_end..read);
+    }
+
+    /// Gives back the unused part of the allocation, if more than one part in `parts` is unused.
+    pub(super) fn shrink_if_wasting(&mut self, parts: usize) {
+        if (self.heap_bytes() - self.stored_bytes()) * parts > self.heap_bytes() {
+            self.data = [&self.data[..self.names_end], &self.data[self.start..]].concat();
+            self.start = self.names_end;
+        }
+    }
+}
+
+/// A body's length, doubled, plus one if it carries its own field names.
+#[derive(Clone, Copy)]
+struct BodySize(usize);
+
+impl BodySize {
+    fn bytes(self) -> usize {
+        self.0 >> 1
+    }
+
+    fn has_own_names(self) -> bool {
+        self.0 & 1 == 1
+    }
+}
+
+pub(super) struct BlockEntries<'a> {
+    base: StreamId,
+    names: &'a [u8],
+    rest: &'a [u8],
+}
+
+impl<'a> Iterator for BlockEntries<'a> {
+    type Item = Entry<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Entry<'a>> {
+        if self.rest.is_empty() {
+            return None;
+        }
+        let (ms, seq) = (take_varint(&mut self.rest), take_varint(&mut self.rest));
+        let id = StreamId::new(self.base.ms + ms, if ms == 0 { self.base.seq + seq } else { seq });
+        let size = BodySize(take_varint(&mut self.rest) as usize);
+        let body = self.rest.split_off(..size.bytes())?;
+        Some(Entry { id, shared_names: (!size.has_own_names()).then_some(self.names), body })
+    }
+}
+
+/// An entry, borrowed from its block.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub id: StreamId,
+    shared_names: Option<&'a [u8]>,
+    body: &'a [u8],
+}
+
+impl<'a> Entry<'a> {
+    /// Names and values, in the order that they were given.
+    #[inline(always)]
+    pub fn fields(&self) -> impl ExactSizeIterator<Item = (&'a [u8], &'a [u8])> + use<'a> {
+        let (mut names, mut body) = (self.shared_names, self.body);
+        let count = take_varint(names.as_mut().unwrap_or(&mut body)) as usize;
+        (0..count).map(move |_| {
+            let name = take_string(names.as_mut().unwrap_or(&mut body));
+            (name, take_string(&mut body))
+        })
+    }
+}
+
+fn string_bytes<'a>(words: impl Iterator<Item = &'a &'a [u8]>) -> usize {
+    words.map(|word| varint_bytes(word.len()) + word.len()).sum()
+}
+
+#[inline(always)]
+fn put_string(data: &mut Vec<u8>, word: &[u8]) {
+    put_varint(data, word.len() as u64);
+    data.extend_from_slice(word);
+}
+
+#[inline(always)]
+fn take_string<'a>(data: &mut &'a [u8]) -> &'a [u8] {
+    let len = take_varint(data) as usize;
+    data.split_off(..len).unwrap_or_default()
+}
+
+#[inline(always)]
+fn varint_bytes(number: usize) -> usize {
+    if number < 0x80 { 1 } else { number.ilog2() as usize / 7 + 1 }
+}
+
+#[inline(always)]
+fn put_varint(data: &mut Vec<u8>, mut number: u64) {
+    while number >= 0x80 {
+        data.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    data.push(number as u8);
+}
+
+#[inline(always)]
+fn take_varint(data: &mut &[u8]) -> u64 {
+    let (mut number, mut shift) = (0, 0);
+    while let Some(&byte) = data.split_off_first() {
+        number |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            break;
+        }
+        shift += 7;
+    }
+    number
+}

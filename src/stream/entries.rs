@@ -1,0 +1,243 @@
+//! The entries of a stream, in ID order.
+
+use super::StreamId;
+use super::block::{Block, BlockLimits, Entry, Verdict};
+use crate::collection::Weigh;
+use crate::resp::Args;
+use std::collections::BTreeMap;
+
+/// Full blocks sit in a tree under their last ID, so a lookup or a removal anywhere is logarithmic.
+/// The block being filled stands apart, and a short stream has no tree at all. No block is empty.
+#[derive(Clone, Default)]
+pub struct Entries {
+    full: BTreeMap<StreamId, Block>,
+    tail: Option<Block>,
+    totals: Totals,
+}
+
+#[derive(Clone, Default)]
+struct Totals {
+    len: usize,
+    stored_bytes: usize,
+    heap_bytes: usize,
+}
+
+impl Totals {
+    #[inline]
+    fn add(&mut self, block: &Block) {
+        self.len += block.len();
+        self.stored_bytes += block.stored_bytes();
+        self.heap_bytes += block.heap_bytes();
+    }
+
+    #[inline]
+    fn subtract(&mut self, block: &Block) {
+        self.len -= block.len();
+        self.stored_bytes -= block.stored_bytes();
+        self.heap_bytes -= block.heap_bytes();
+    }
+
+    #[inline]
+    fn change<R>(&mut self, block: &mut Block, change: impl FnOnce(&mut Block) -> R) -> R {
+        self.subtract(block);
+        let result = change(block);
+        self.add(block);
+        result
+    }
+}
+
+impl Entries {
+    pub fn len(&self) -> usize {
+        self.totals.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.totals.len == 0
+    }
+
+    pub fn block_count(&self) -> usize {
+        self.full.len() + usize::from(self.tail.is_some())
+    }
+
+    /// The memory that holds entries, without room that is allocated but not in use.
+    pub fn stored_bytes(&self) -> usize {
+        self.totals.stored_bytes
+    }
+
+    pub fn first_id(&self) -> Option<StreamId> {
+        self.full
+            .first_key_value()
+            .map(|(_, block)| block)
+            .or(self.tail.as_ref())
+            .map(Block::first_id)
+    }
+
+    pub fn last_id(&self) -> Option<StreamId> {
+        self.tail.as_ref().map(Block::last_id).or_else(|| self.full.keys().next_back().copied())
+    }
+
+    pub fn last(&self) -> Option<Entry<'_>> {
+        self.get(self.last_id()?)
+    }
+
+    pub fn get(&self, id: StreamId) -> Option<Entry<'_>> {
+        self.block_from(id)?.iter().find(|entry| entry.id >= id).filter(|entry| entry.id == id)
+    }
+
+    pub fn contains(&self, id: StreamId) -> bool {
+        self.get(id).is_some()
+    }
+
+    /// The entries from `start` on, oldest first.
+    #[inline]
+    pub fn starting_at(&self, start: StreamId) -> impl Iterator<Item = Entry<'_>> {
+        let blocks = self.full.range(start..).map(|(_, block)| block).chain(&self.tail);
+        blocks.flat_map(Block::iter).skip_while(move |entry| entry.id < start)
+    }
+
+    /// The entries up to `end`, newest first.
+    pub fn ending_at(&self, end: StreamId) -> impl Iterator<Item = Entry<'_>> {
+        let earlier = self.full.range(..end).rev().map(|(_, block)| block);
+        let tail = self.tail.as_ref().filter(|tail| tail.last_id() < end);
+        // A block can only be decoded forwards.
+        self.block_from(end).or(tail).into_iter().chain(earlier).flat_map(move |block| {
+            let mut entries = Vec::with_capacity(block.len());
+            entries.extend(block.iter().take_while(|entry| entry.id <= end));
+            entries.into_iter().rev()
+        })
+    }
+
+    /// `id` must be higher than any that is here.
+    #[inline]
+    pub(super) fn append(&mut self, id: StreamId, fields: Args, limits: BlockLimits) {
+        if let Some(tail) = &mut self.tail
+            && self.totals.change(tail, |tail| tail.try_append(id, fields, limits))
+        {
+            return;
+        }
+        self.start_block(id, fields, limits);
+    }
+
+    fn start_block(&mut self, id: StreamId, fields: Args, limits: BlockLimits) {
+        let block = Block::new(id, fields, self.tail.as_ref(), limits);
+        self.totals.add(&block);
+        if let Some(mut full) = self.tail.replace(block) {
+            self.totals.change(&mut full, |full| full.shrink_if_wasting(12));
+            self.full.insert(full.last_id(), full);
+        }
+    }
+
+    pub(super) fn remove(&mut self, id: StreamId) -> bool {
+        let len = self.len();
+        self.sweep_block(id, |found, _| match found.cmp(&id) {
+            std::cmp::Ordering::Less => Verdict::Keep,
+            std::cmp::Ordering::Equal => Verdict::Remove,
+            std::cmp::Ordering::Greater => Verdict::Stop,
+        });
+        self.len() < len
+    }
+
+    /// The first block with an entry at or after `id`.
+    #[inline]
+    pub(super) fn block_from(&self, id: StreamId) -> Option<&Block> {
+        let full = self.full.range(id..).next().map(|(_, block)| block);
+        full.or(self.tail.as_ref().filter(|tail| tail.last_id() >= id))
+    }
+
+    /// Takes out the block that ends with `last_id`.
+    pub(super) fn take_block(&mut self, last_id: StreamId) -> Option<Block> {
+        let tail = self.tail.take_if(|tail| tail.last_id() == last_id);
+        tail.or_else(|| self.full.remove(&last_id)).inspect(|block| self.totals.subtract(block))
+    }
+
+    /// [Sweeps](Block::sweep) the block that [`block_from`](Self::block_from) names.
+    pub(super) fn sweep_block(
+        &mut self,
+        id: StreamId,
+        judge: impl FnMut(StreamId, usize) -> Verdict,
+    ) {
+        let Some((&key, block)) = self.full.range_mut(id..).next() else {
+            if let Some(tail) = &mut self.tail {
+                self.totals.change(tail, |tail| tail.sweep(judge));
+            }
+            if let Some(emptied) = self.tail.take_if(|tail| tail.len() == 0) {
+                self.totals.subtract(&emptied);
+            }
+            return;
+        };
+        self.totals.change(block, |block| {
+            block.sweep(judge);
+            block.shrink_if_wasting(2);
+        });
+        if (block.len() == 0 || block.last_id() != key)
+            && let Some(block) = self.take_block(key)
+            && block.len() > 0
+        {
+            self.totals.add(&block);
+            self.full.insert(block.last_id(), block);
+        }
+    }
+}
+
+impl Weigh for Entries {
+    fn bytes(&self) -> usize {
+        self.totals.heap_bytes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    type Model = BTreeMap<StreamId, Vec<Vec<u8>>>;
+
+    fn words(entry: Entry) -> (StreamId, Vec<Vec<u8>>) {
+        (
+            entry.id,
+            entry.fields().flat_map(|(name, value)| [name.to_vec(), value.to_vec()]).collect(),
+        )
+    }
+
+    #[test]
+    fn agrees_with_a_plain_map() {
+        let mut random = fastrand::Rng::with_seed(5);
+        let (mut entries, mut model) = (Entries::default(), Model::new());
+        let mut last = StreamId::MIN;
+        for _ in 0..20_000 {
+            let probe = StreamId::new(last.ms.saturating_sub(random.u64(..40)), random.u64(..3));
+            if random.u8(..5) < 2 {
+                let jump =
+                    StreamId::new(last.ms + 1, if random.u8(..9) == 0 { u64::MAX } else { 0 });
+                last = if random.bool() { last.next().unwrap() } else { jump };
+                let name = [random.u8(..20).saturating_sub(17)];
+                let value = vec![random.u8(..); random.usize(..200)];
+                let fields = [&name[..], &value, b"", b"x"];
+                let fields = &fields[..if random.u8(..9) == 0 { 2 } else { 4 }];
+                entries.append(last, fields, BlockLimits::new(7, 700));
+                model.insert(last, fields.iter().map(|word| word.to_vec()).collect());
+            } else {
+                assert_eq!(entries.remove(probe), model.remove(&probe).is_some());
+            }
+            let owned = |(id, fields): (&StreamId, &Vec<Vec<u8>>)| (*id, fields.clone());
+            assert!(
+                entries
+                    .starting_at(probe)
+                    .take(9)
+                    .map(words)
+                    .eq(model.range(probe..).take(9).map(owned))
+            );
+            assert!(
+                entries.ending_at(probe).take(9).map(words).eq(model
+                    .range(..=probe)
+                    .rev()
+                    .take(9)
+                    .map(owned))
+            );
+            assert_eq!(entries.first_id().as_ref(), model.keys().next());
+            assert_eq!(entries.last_id().as_ref(), model.keys().next_back());
+            assert_eq!(entries.len(), model.len());
+        }
+        assert!(model.keys().all(|&id| entries.remove(id)));
+        assert_eq!((entries.bytes(), entries.stored_bytes(), entries.block_count()), (0, 0, 0));
+    }
+}

@@ -1,0 +1,51 @@
+//! A stream: an append-only log of entries, and the consumer groups that read it.
+//!
+//! Nothing here knows of sockets, clients or the clock. Times are Unix milliseconds, passed in.
+
+mod block;
+mod entries;
+mod group;
+mod id;
+mod idempotency;
+mod log;
+mod pending;
+mod trim;
+
+pub use block::{Block, BlockLimits, Entry};
+pub use entries::Entries;
+pub use group::{Claim, Deliveries, Group, GroupFigures, Groups};
+pub use id::StreamId;
+pub use idempotency::{Idempotency, IdempotencyLimits, content_key};
+pub use log::{Log, NewId, NewIdError};
+pub use pending::{ConsumerId, Pending};
+pub use trim::{References, Retention, Trim, Trimmed};
+
+use crate::collection::Weigh;
+
+/// The parts are separate fields, so that a group can change while it reads the log.
+#[derive(Clone)]
+pub struct Stream {
+    pub log: Log,
+    pub groups: Groups,
+    pub idempotency: Idempotency,
+}
+
+impl Stream {
+    pub fn new(limits: IdempotencyLimits) -> Self {
+        Self {
+            log: Log::default(),
+            groups: Groups::default(),
+            idempotency: Idempotency::new(limits),
+        }
+    }
+}
+
+impl Weigh for Stream {
+    #[inline]
+    fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + self.log.entries.bytes()
+            + self.groups.bytes()
+            + self.idempotency.bytes()
+    }
+}

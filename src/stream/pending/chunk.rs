@@ -1,0 +1,73 @@
+//! A run of pending entries, and the indexes that lead to it.
+
+use super::entry::{ConsumerId, Pending, Stamp};
+use crate::stream::StreamId;
+use std::collections::{BTreeSet, VecDeque};
+
+#[derive(Clone)]
+pub(super) struct Chunk {
+    pub entries: VecDeque<Pending>,
+    /// No released entry here is older than the first, and no delivered one than the second.
+    pub oldest: [Option<Stamp>; 2],
+    /// Every owner of an entry here is among these.
+    pub owners: Vec<ConsumerId>,
+}
+
+impl Chunk {
+    #[inline]
+    pub fn search(&self, id: StreamId) -> Result<usize, usize> {
+        // Deliveries come at the back and most acknowledgements at the front.
+        match (self.entries.front(), self.entries.back()) {
+            (Some(front), _) if front.id() == id => Ok(0),
+            (_, Some(back)) if back.id() < id => Err(self.entries.len()),
+            _ => self.entries.binary_search_by_key(&id, Pending::id),
+        }
+    }
+
+    pub fn starting_at(&self, id: StreamId) -> impl Iterator<Item = &Pending> {
+        self.entries.range(self.search(id).unwrap_or_else(|later| later)..)
+    }
+
+    pub fn bytes(&self) -> usize {
+        const TREE_BYTES: usize = 200;
+        const BYTES_PER_OWNER: usize = 48;
+        TREE_BYTES
+            + self.entries.capacity() * size_of::<Pending>()
+            + self.owners.len() * BYTES_PER_OWNER
+    }
+}
+
+/// The keys of chunks, under each of their [`oldest`](Chunk::oldest) and [`owners`](Chunk::owners).
+#[derive(Clone, Default)]
+pub(super) struct Indexes {
+    pub by_age: BTreeSet<(Stamp, StreamId)>,
+    pub by_owner: BTreeSet<(ConsumerId, StreamId)>,
+}
+
+impl Indexes {
+    /// Makes sure that a search for `entry` leads to the chunk at `key`.
+    #[inline]
+    pub fn cover(&mut self, key: StreamId, chunk: &mut Chunk, entry: &Pending) {
+        let Pending { stamp, owner, .. } = *entry;
+        let oldest = &mut chunk.oldest[usize::from(stamp.is_delivery())];
+        if oldest.is_none_or(|oldest| stamp < oldest) {
+            if let Some(outdone) = oldest.replace(stamp) {
+                self.by_age.remove(&(outdone, key));
+            }
+            self.by_age.insert((stamp, key));
+        }
+        if chunk.owners.last() != Some(&owner) && !chunk.owners.contains(&owner) {
+            chunk.owners.push(owner);
+            self.by_owner.insert((owner, key));
+        }
+    }
+
+    pub fn forget(&mut self, key: StreamId, chunk: &Chunk) {
+        for &oldest in chunk.oldest.iter().flatten() {
+            self.by_age.remove(&(oldest, key));
+        }
+        for &owner in &chunk.owners {
+            self.by_owner.remove(&(owner, key));
+        }
+    }
+}

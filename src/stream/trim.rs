@@ -1,0 +1,155 @@
+//! Removing a stream's oldest entries, for XTRIM, XADD and `stream-policy` alike.
+
+use super::block::Verdict;
+use super::{Block, Groups, Stream, StreamId};
+
+/// What a removal does about groups that still need an entry.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum References {
+    /// `KEEPREF`: the entry goes, and stays on pending lists.
+    #[default]
+    Keep,
+    /// `DELREF`: the entry goes, from pending lists too.
+    Delete,
+    /// `ACKED`: the entry stays until every group has read and acknowledged it.
+    Spare,
+}
+
+impl References {
+    pub const ALL: [Self; 3] = [Self::Keep, Self::Delete, Self::Spare];
+
+    pub fn keyword(self) -> &'static str {
+        match self {
+            Self::Keep => "KEEPREF",
+            Self::Delete => "DELREF",
+            Self::Spare => "ACKED",
+        }
+    }
+}
+
+/// What a stream may hold. The oldest entry is surplus while any bound is exceeded.
+#[derive(Clone, Copy, Debug)]
+pub struct Retention {
+    pub max_len: usize,
+    pub min_id: StreamId,
+    pub max_bytes: usize,
+}
+
+impl Retention {
+    pub const UNBOUNDED: Self =
+        Self { max_len: usize::MAX, min_id: StreamId::MIN, max_bytes: usize::MAX };
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Trim {
+    pub retention: Retention,
+    pub references: References,
+    /// `~`: stop rather than take a block apart. As on Redis, it applies to `KEEPREF` only.
+    pub approximate: bool,
+    /// `LIMIT`: leave alone any block that could take the number removed past this.
+    pub max_entries: usize,
+    /// Stop after about this many [steps](Trimmed::steps).
+    pub max_steps: usize,
+}
+
+#[derive(Default)]
+pub struct Trimmed {
+    pub count: usize,
+    pub references: References,
+    /// The highest ID removed.
+    pub last_id: StreamId,
+    /// The work done: one step for each block dropped whole, and for each entry looked at.
+    pub steps: usize,
+    /// It ran out of steps.
+    pub is_unfinished: bool,
+    /// Blocks that the caller may prefer not to free on the loop.
+    pub blocks: Vec<Block>,
+}
+
+impl Stream {
+    #[inline]
+    pub fn trim(&mut self, trim: &Trim) -> Trimmed {
+        let mut trimmed = Trimmed { references: trim.references, ..Trimmed::default() };
+        if trim.references != References::Spare {
+            self.trim_between(StreamId::MIN, StreamId::MAX, trim, &mut trimmed);
+            return trimmed;
+        }
+        // Without this, each trim would step over all the unacknowledged entries again.
+        let start =
+            self.groups.iter().map(|(_, group)| group.spared_below).min().unwrap_or_default();
+        let reached = self.trim_between(start, self.groups.read_by_all(), trim, &mut trimmed);
+        self.groups.change_all(|_, group| group.spared_below = reached);
+        trimmed
+    }
+
+    /// Returns an ID below which every entry from `start` on was either removed or spared.
+    fn trim_between(
+        &mut self,
+        mut start: StreamId,
+        end: StreamId,
+        trim: &Trim,
+        trimmed: &mut Trimmed,
+    ) -> StreamId {
+        let Retention { max_len, min_id, max_bytes } = trim.retention;
+        let entries = &mut self.log.entries;
+        loop {
+            let (mut len, mut bytes) = (entries.len(), entries.stored_bytes());
+            if len <= max_len && bytes <= max_bytes && start >= min_id {
+                break;
+            }
+            let Some(block) = entries.block_from(start) else { break };
+            let (last_id, block_len) = (block.last_id(), block.len());
+            trimmed.is_unfinished = trimmed.steps >= trim.max_steps;
+            if trimmed.is_unfinished || trimmed.count + block_len > trim.max_entries {
+                break;
+            }
+
+            let is_surplus = len - block_len >= max_len
+                || last_id < min_id
+                || bytes - block.stored_bytes() >= max_bytes;
+            if is_surplus && last_id <= end && !has_references(&self.groups, block, trim.references)
+            {
+                trimmed.blocks.extend(entries.take_block(last_id));
+                trimmed.count += block_len;
+                trimmed.last_id = last_id;
+                trimmed.steps += 1;
+            } else if trim.approximate && trim.references == References::Keep {
+                break;
+            } else {
+                let mut stopped_at = None;
+                entries.sweep_block(start, |id, size| {
+                    trimmed.steps += 1;
+                    if id > end || (len <= max_len && bytes <= max_bytes && id >= min_id) {
+                        stopped_at = Some(id);
+                        return Verdict::Stop;
+                    }
+                    match trim.references {
+                        References::Keep => {}
+                        References::Delete => drop(self.groups.forget(id)),
+                        References::Spare if self.groups.need(id) => return Verdict::Keep,
+                        References::Spare => {}
+                    }
+                    (len, bytes) = (len - 1, bytes - size);
+                    trimmed.count += 1;
+                    trimmed.last_id = id;
+                    Verdict::Remove
+                });
+                if let Some(id) = stopped_at {
+                    return id;
+                }
+            }
+            let Some(next) = last_id.next() else { break };
+            start = next;
+        }
+        start
+    }
+}
+
+/// Whether pending lists have a say in removing `block`, which must then go entry by entry.
+fn has_references(groups: &Groups, block: &Block, references: References) -> bool {
+    references != References::Keep
+        && groups.iter().any(|(_, group)| {
+            let mut pending = group.pending().starting_at(block.first_id());
+            pending.next().is_some_and(|entry| entry.id() <= block.last_id())
+        })
+}

@@ -115,7 +115,7 @@ fn expire(call: &mut Call, args: Args, unit_ms: u32, base_ms: u64) -> Result {
         call.journal(&[b"DEL", key]);
     } else {
         call.state.keyspace.set_expiry(call.db, key, Some(at_ms));
-        call.state.touch(call.db, key);
+        call.state.spoil_watches(call.db, key);
         call.journal(&[b"PEXPIREAT", key, itoa::Buffer::new().format(at_ms).as_bytes()]);
     }
     call.count(true)
@@ -139,7 +139,7 @@ fn persist(call: &mut Call, args: Args) -> Result {
         .is_some_and(|record| record.expires_at_ms().is_some());
     if had_expiry {
         call.state.keyspace.set_expiry(call.db, args[1], None);
-        call.state.touch(call.db, args[1]);
+        call.state.spoil_watches(call.db, args[1]);
         call.journal(args);
     }
     call.count(had_expiry)

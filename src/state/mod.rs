@@ -81,11 +81,17 @@ impl State {
         used
     }
 
-    /// Tells those who watch or wait for `key` that it has changed.
+    /// Tells those who watch or wait for `key` that it has grown, come or gone.
     #[inline]
     pub fn touch(&mut self, db: DbIndex, key: &[u8]) {
-        self.watches.spoil(db, key, &mut self.clients);
+        self.spoil_watches(db, key);
         self.waiters.signal(db, key);
+    }
+
+    /// For a change to `key` that gives its waiters nothing.
+    #[inline]
+    pub fn spoil_watches(&mut self, db: DbIndex, key: &[u8]) {
+        self.watches.spoil(db, key, &mut self.clients);
     }
 
     /// Returns whether the key existed. The caller journals the deletion.
@@ -123,7 +129,7 @@ impl State {
             }
             effect.bulk(trimmed.references.keyword());
         });
-        self.watches.spoil(db, key, &mut self.clients);
+        self.spoil_watches(db, key);
         self.reaper.dispose(trimmed.blocks.iter().map(Block::heap_bytes).sum(), trimmed.blocks);
         trimmed.count
     }

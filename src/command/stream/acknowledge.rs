@@ -3,7 +3,7 @@
 use super::ids::parse_ids;
 use super::no_key_or_group;
 use crate::command::error::shown;
-use crate::command::parse::{integer, positive_or, upper};
+use crate::command::parse::{int32, integer, upper};
 use crate::command::{Call, Result};
 use crate::resp::Args;
 use crate::stream::{Stream, StreamId};
@@ -78,7 +78,8 @@ impl Release {
             match (&*upper(option), rest) {
                 (b"FORCE", _) => (is_forced, words) = (true, rest),
                 (b"IDS", [count, rest @ ..]) => {
-                    let count = positive_or(count, "ERR numids must be a positive integer")?;
+                    let count = int32(count).ok().filter(|&count| count > 0);
+                    let count = count.ok_or("ERR numids must be a positive integer")? as usize;
                     let (listed, rest) = rest
                         .split_at_checked(count)
                         .ok_or("ERR number of IDs doesn't match numids")?;

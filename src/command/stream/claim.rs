@@ -147,7 +147,9 @@ impl ClaimOptions {
                 }
                 (b"LASTID", [id, ..]) => options.last_id = parse_id(id)?,
                 _ => {
-                    return Err(format!("ERR Unrecognized XCLAIM option '{}'", shown(option)).into());
+                    return Err(
+                        format!("ERR Unrecognized XCLAIM option '{}'", shown(option)).into()
+                    );
                 }
             }
             words = &rest[values..];

@@ -13,7 +13,7 @@ pub fn xdel(call: &mut Call, args: Args) -> Result {
     }
     if deleted > 0 {
         call.journal(args);
-        call.state.touch(call.db, args[1]);
+        call.state.spoil_watches(call.db, args[1]);
     }
     call.count(deleted)
 }
@@ -68,7 +68,7 @@ fn delete_each(call: &mut Call, args: Args, group: Option<&[u8]>, options: Args)
         call.journal(args);
     }
     if changed_log {
-        call.state.touch(call.db, args[1]);
+        call.state.spoil_watches(call.db, args[1]);
     }
     call.reply.array(outcomes.len());
     outcomes.into_iter().for_each(|outcome| call.reply.integer(outcome as i64));

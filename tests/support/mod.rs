@@ -1,0 +1,5 @@
+//! What the tests and the benchmark share: a RESP client, and servers to point it at.
+
+pub mod client;
+pub mod server;
+pub mod value;

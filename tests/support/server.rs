@@ -1,0 +1,107 @@
+//! Server processes on a free loopback port, which end when they are dropped.
+
+use super::client::{Client, PATIENCE};
+use std::fs::{self, File};
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+use tempfile::TempDir;
+
+pub const AEDDY: &str = env!("CARGO_BIN_EXE_aeddy");
+
+/// A program that `.ci/install-peers` has installed, such as `redis-server` or `valkey-server`.
+pub fn peer_program(name: &str) -> PathBuf {
+    let default = || Path::new(env!("CARGO_MANIFEST_DIR")).join("target/peers");
+    let peers = std::env::var_os("AEDDY_PEERS").map_or_else(default, PathBuf::from);
+    let program = peers.join(name.split('-').next().unwrap()).join("bin").join(name);
+    assert!(program.exists(), "{} is missing: run .ci/install-peers", program.display());
+    program
+}
+
+pub fn free_port() -> u16 {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap().port()
+}
+
+/// Polls for something that another process will soon make true.
+pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !is_so() {
+        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+pub struct Server {
+    pub process: Child,
+    pub port: u16,
+    /// Its working directory, which also holds its log.
+    pub dir: TempDir,
+}
+
+impl Server {
+    pub fn aeddy(arguments: &[&str]) -> Self {
+        Self::start(|| Command::new(AEDDY), arguments)
+    }
+
+    pub fn redis(arguments: &[&str]) -> Self {
+        Self::start(|| Command::new(peer_program("redis-server")), arguments)
+    }
+
+    /// `arguments` come last, so they override the defaults.
+    pub fn start(program: impl Fn() -> Command, arguments: &[&str]) -> Self {
+        loop {
+            let (dir, port) = (TempDir::new().unwrap(), free_port());
+            let log = File::create(dir.path().join("log")).unwrap();
+            let mut command = program();
+            command.args([
+                "--bind",
+                "127.0.0.1",
+                "--port",
+                &port.to_string(),
+                "--save",
+                "",
+                "--appendonly",
+                "no",
+            ]);
+            command.args(arguments).current_dir(&dir).env_remove("RUST_LOG");
+            let process = command
+                .stdin(Stdio::null())
+                .stdout(log.try_clone().unwrap())
+                .stderr(log)
+                .spawn()
+                .unwrap();
+            let mut server = Self { process, port, dir };
+            let is_ready = |server: &Self| server.log().contains("Ready to accept connections");
+            wait_until("the server is up", || {
+                is_ready(&server) || server.process.try_wait().unwrap().is_some()
+            });
+            if is_ready(&server) {
+                return server;
+            }
+            // Another test may have taken the port in the meantime.
+            assert!(server.log().contains("in use"), "the server did not start:\n{}", server.log());
+        }
+    }
+
+    pub fn client(&self) -> Client {
+        Client::connect(self.port).unwrap()
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.dir.path().join("log")).unwrap()
+    }
+
+    pub fn signal(&mut self, signal: i32) -> ExitStatus {
+        // SAFETY: `kill` takes no pointers, and the child has not been reaped, so the ID is still its own.
+        assert_eq!(unsafe { libc::kill(self.process.id() as i32, signal) }, 0);
+        self.process.wait().unwrap()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}

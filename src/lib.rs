@@ -14,6 +14,7 @@ mod process;
 mod pubsub;
 mod resp;
 mod server;
+mod short;
 mod state;
 mod stream;
 

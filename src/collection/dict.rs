@@ -1,6 +1,8 @@
 //! A map from names that never pauses to rehash, and can be walked while it changes.
 
+use crate::short;
 use hashbrown::HashTable;
+use std::hash::{BuildHasher, Hasher};
 
 /// How many buckets of the old index each insertion or removal empties. A new index has room for
 /// twice the entries, and an old one is at least a sixteenth full, so the move ends in time.
@@ -54,9 +56,16 @@ impl<V> Dict<V> {
     }
 
     #[inline]
+    fn hash(&self, name: &[u8]) -> u64 {
+        let mut hasher = self.hasher.build_hasher();
+        hasher.write(name);
+        hasher.finish()
+    }
+
+    #[inline]
     pub fn position(&self, name: &[u8]) -> Option<usize> {
-        let hash = self.hasher.hash_one(name);
-        let is_it = |&position: &usize| *self.slots[position].name == *name;
+        let hash = self.hash(name);
+        let is_it = |&position: &usize| short::equal(&self.slots[position].name, name);
         self.index.find(hash, is_it).or_else(|| self.old_index.find(hash, is_it)).copied()
     }
 
@@ -90,7 +99,7 @@ impl<V> Dict<V> {
     /// Adds a name that is not there yet, and returns its position.
     pub fn insert_new(&mut self, name: &[u8], value: V) -> usize {
         self.maintain_index();
-        let (hash, position) = (self.hasher.hash_one(name), self.slots.len());
+        let (hash, position) = (self.hash(name), self.slots.len());
         self.slots.push(Slot { hash, name: name.into(), value });
         self.index.insert_unique(hash, position, |&position| self.slots[position].hash);
         position

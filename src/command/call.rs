@@ -27,7 +27,7 @@ impl<'a> Call<'a> {
         let bytes = state.clients.buffers.take();
         let client = &state.clients[id];
         Self {
-            reply: Writer { bytes, protocol: client.protocol },
+            reply: Writer::new(bytes, client.protocol),
             db: client.db,
             pushes: Vec::new(),
             is_muted: false,

@@ -179,12 +179,13 @@ impl FanOut<'_> {
         self.receivers += audience.len();
         let mut unsent = audience.len();
         let Some(&first) = audience.first() else { return };
-        let mut writer =
-            Writer { bytes: self.clients.buffers.take(), protocol: self.clients[first].protocol };
+        let mut writer = Writer::new(self.clients.buffers.take(), self.clients[first].protocol);
         while unsent > 0 {
             writer.bytes.clear();
             writer.push(N);
-            words.iter().for_each(|word| writer.bulk(word));
+            for word in words {
+                writer.bulk(word);
+            }
             let mut frame = Frame::new(&writer.bytes, audience.len());
             for &id in audience {
                 if self.clients[id].protocol == writer.protocol {

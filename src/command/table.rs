@@ -4,6 +4,7 @@ use super::error::{excerpt, shown};
 use super::parse::is;
 use super::{Error, FAMILIES, Family, Flag, Result, Spec};
 use crate::resp::Args;
+use crate::short;
 use crate::state::CommandId;
 use hashbrown::HashTable;
 use std::ops::Index;
@@ -41,7 +42,7 @@ impl Command {
 /// Every command, each container followed by its subcommands.
 pub struct Table {
     commands: Vec<Command>,
-    top_level: HashTable<CommandId>,
+    top_level: HashTable<(Name, CommandId)>,
 }
 
 impl Table {
@@ -54,9 +55,9 @@ impl Table {
                 for spec in [spec].into_iter().chain(spec.subcommands) {
                     table.commands.push(Command { id: next_id(&table.commands), spec, family });
                 }
-                let hash_of =
-                    |id: &CommandId| hash(table.commands[usize::from(id.0)].spec.name.as_bytes());
-                table.top_level.insert_unique(hash_of(&id), id, hash_of);
+                assert!(spec.name.len() <= short::MAX_PACKED_BYTES);
+                let name = Name::new(spec.name.as_bytes());
+                table.top_level.insert_unique(name.hash(), (name, id), |(name, _)| name.hash());
             }
         }
         table
@@ -80,9 +81,10 @@ impl Table {
         self.find_top_level(name).or_else(|| self.all().find(|command| is(name, command.spec.name)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn find_top_level(&self, name: &[u8]) -> Option<&Command> {
-        self.top_level.find(hash(name), |&id| is(name, self[id].spec.name)).map(|&id| &self[id])
+        let name = Name::new(name);
+        self.top_level.find(name.hash(), |(known, _)| *known == name).map(|&(_, id)| &self[id])
     }
 
     /// The command or subcommand that a request names. `args` must not be empty.
@@ -111,12 +113,26 @@ impl Index<CommandId> for Table {
     }
 }
 
-/// The names are ours, so no client can make them collide, and four bytes tell most apart.
-#[inline]
-fn hash(name: &[u8]) -> u64 {
-    let [first, second, .., last] = *name else { return 0 };
-    let sample = u32::from_le_bytes([first, second, last, name[name.len() / 2]]) | 0x2020_2020;
-    (u64::from(sample) << 8 | name.len() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(20)
+/// A command's name in lower case, as three numbers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Name {
+    start: u64,
+    end: u64,
+    len: usize,
+}
+
+impl Name {
+    #[inline]
+    fn new(name: &[u8]) -> Self {
+        let (start, end) = short::pack(name);
+        Self { start: short::lower(start), end: short::lower(end), len: name.len() }
+    }
+
+    /// Only our own names are ever inserted, so it needs no secret.
+    #[inline]
+    fn hash(&self) -> u64 {
+        (self.start ^ self.end.rotate_left(29)).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(20)
+    }
 }
 
 #[cold]

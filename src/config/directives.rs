@@ -38,14 +38,12 @@ impl Directive {
     /// Applies the words that follow the directive in a file or among the arguments.
     pub(super) fn set_at_start(&self, config: &mut Config, words: Args) -> Result<(), Refusal> {
         match (&self.set, words) {
+            (_, [_, rest @ ..]) if rest.iter().any(|word| word.starts_with(b"#")) => {
+                Err("a comment needs a line of its own".into())
+            }
             (Setter::Word(set), [word]) => set(config, word),
             (Setter::Words(_), [line]) => self.set_line(config, line, Placement::Last),
             (Setter::Words(set), [_, _, ..]) => set(config, words, Placement::Last),
-            (_, [.., last])
-                if words.iter().any(|word| word.starts_with(b"#")) || last.starts_with(b";") =>
-            {
-                Err("a comment needs a line of its own".into())
-            }
             _ => Err(format!("wrong number of arguments, expected {}", self.syntax)),
         }
     }

@@ -3,13 +3,18 @@
 /// One or more digits and nothing else.
 #[inline]
 pub fn parse_digits(text: &[u8]) -> Option<u64> {
-    if text.is_empty() {
-        return None;
+    /// No number of this many digits overflows.
+    const SAFE_DIGITS: usize = 19;
+    let mut sum = 0_u64;
+    for (index, byte) in text.iter().enumerate() {
+        let digit = Some(u64::from(byte.wrapping_sub(b'0'))).filter(|&digit| digit < 10)?;
+        sum = if index < SAFE_DIGITS {
+            sum * 10 + digit
+        } else {
+            sum.checked_mul(10)?.checked_add(digit)?
+        };
     }
-    text.iter().try_fold(0_u64, |sum, byte| {
-        let digit = byte.wrapping_sub(b'0');
-        if digit > 9 { None } else { sum.checked_mul(10)?.checked_add(digit.into()) }
-    })
+    (!text.is_empty()).then_some(sum)
 }
 
 /// An integer in its one canonical spelling, as Redis demands: no `+`, blank or leading zero.

@@ -1,6 +1,7 @@
 //! Writes replies straight into a buffer, in either version of the protocol.
 
 use super::Args;
+use crate::short;
 
 /// The version of the protocol that a client has chosen with HELLO.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,6 +16,25 @@ pub enum Protocol {
 pub struct Writer {
     pub bytes: Vec<u8>,
     pub protocol: Protocol,
+    /// IDs that follow each other mostly share their thirteen-digit time, so it is spelled once.
+    left: Spelled,
+}
+
+/// A number's digits and a dash.
+#[derive(Default)]
+struct Spelled {
+    number: u64,
+    text: [u8; 24],
+    len: usize,
+}
+
+impl Spelled {
+    fn new(number: u64) -> Self {
+        let (mut text, mut digits) = ([b'-'; 24], itoa::Buffer::new());
+        let digits = digits.format(number).as_bytes();
+        text[..digits.len()].copy_from_slice(digits);
+        Self { number, text, len: digits.len() + 1 }
+    }
 }
 
 /// An aggregate whose header holds a guess until it is [closed](Writer::close).
@@ -27,6 +47,12 @@ pub struct Open {
 }
 
 impl Writer {
+    /// Writes on from the end of `bytes`.
+    #[inline]
+    pub fn new(bytes: Vec<u8>, protocol: Protocol) -> Self {
+        Self { bytes, protocol, left: Spelled::default() }
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         self.bytes.len()
@@ -40,7 +66,7 @@ impl Writer {
     /// Appends bytes that are encoded already.
     #[inline(always)]
     pub fn raw(&mut self, bytes: &[u8]) {
-        self.bytes.extend_from_slice(bytes);
+        short::append(&mut self.bytes, bytes);
     }
 
     pub fn ok(&mut self) {
@@ -83,19 +109,28 @@ impl Writer {
         let bytes = bytes.as_ref();
         self.header(b'$', bytes.len());
         self.raw(bytes);
-        self.raw(b"\r\n");
+        self.fixed(*b"\r\n");
     }
 
-    /// One string made of two numbers with a dash between them.
+    #[inline(always)]
+    fn fixed<const N: usize>(&mut self, bytes: [u8; N]) {
+        self.bytes.extend_from_slice(&bytes);
+    }
+
+    /// One string made of two numbers with a dash between them, as a stream ID is.
     #[inline]
     pub fn bulk_pair(&mut self, left: u64, right: u64) {
-        let (mut left_digits, mut right_digits) = (itoa::Buffer::new(), itoa::Buffer::new());
-        let (left, right) = (left_digits.format(left), right_digits.format(right));
-        self.header(b'$', left.len() + 1 + right.len());
-        self.raw(left.as_bytes());
-        self.bytes.push(b'-');
-        self.raw(right.as_bytes());
-        self.raw(b"\r\n");
+        if self.left.len == 0 || self.left.number != left {
+            self.left = Spelled::new(left);
+        }
+        let mut digits = itoa::Buffer::new();
+        let right = digits.format(right).as_bytes();
+        self.header(b'$', self.left.len + right.len());
+        let end = self.len() + self.left.len;
+        self.fixed(self.left.text);
+        self.bytes.truncate(end);
+        self.raw(right);
+        self.fixed(*b"\r\n");
     }
 
     /// A number spelled as a string.
@@ -213,8 +248,8 @@ impl Writer {
     fn header(&mut self, kind: u8, number: usize) {
         let digit = |number: usize| b'0' + (number % 10) as u8;
         match number {
-            0..10 => self.raw(&[kind, digit(number), b'\r', b'\n']),
-            10..100 => self.raw(&[kind, digit(number / 10), digit(number), b'\r', b'\n']),
+            0..10 => self.fixed([kind, digit(number), b'\r', b'\n']),
+            10..100 => self.fixed([kind, digit(number / 10), digit(number), b'\r', b'\n']),
             _ => self.long_header(kind, number),
         }
     }

@@ -1,5 +1,6 @@
 //! Bytes on their way to a client.
 
+use crate::short;
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::io::{self, IoSlice, Write};
@@ -117,7 +118,7 @@ impl Output {
         if self.fresh.capacity() == 0 && !self.is_stalled {
             self.fresh = buffers.take();
         }
-        self.fresh.extend_from_slice(bytes);
+        short::append(&mut self.fresh, bytes);
     }
 
     /// Takes over a whole buffer where that saves copying it.

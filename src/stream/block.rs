@@ -12,6 +12,7 @@
 
 use super::StreamId;
 use crate::resp::Args;
+use crate::short;
 
 /// When a block counts as full: `stream-node-max-entries` and `stream-node-max-bytes`.
 #[derive(Clone, Copy)]
@@ -93,12 +94,12 @@ impl Block {
     fn body_size(&self, fields: Args) -> BodySize {
         let (pairs, _) = fields.as_chunks::<2>();
         let mut names = &self.data[..self.names_end];
+        let mut has_our_names = take_varint(&mut names) == pairs.len() as u64;
         let mut value_bytes = 0;
-        let has_our_names = take_varint(&mut names) == pairs.len() as u64
-            && pairs.iter().all(|[name, value]| {
-                value_bytes += varint_bytes(value.len()) + value.len();
-                take_string(&mut names) == *name
-            });
+        for [name, value] in pairs {
+            has_our_names = has_our_names && short::equal(take_string(&mut names), name);
+            value_bytes += varint_bytes(value.len()) + value.len();
+        }
         if has_our_names {
             BodySize(value_bytes << 1)
         } else {
@@ -114,9 +115,12 @@ impl Block {
         put_varint(data, size.0 as u64);
         if size.has_own_names() {
             put_varint(data, fields.len() as u64 / 2);
-            fields.iter().for_each(|word| put_string(data, word));
-        } else {
-            fields.as_chunks::<2>().0.iter().for_each(|[_, value]| put_string(data, value));
+        }
+        for [name, value] in fields.as_chunks().0 {
+            if size.has_own_names() {
+                put_string(data, name);
+            }
+            put_string(data, value);
         }
         self.last = id;
         self.len += 1;
@@ -211,10 +215,23 @@ impl BodySize {
     }
 }
 
+#[derive(Clone, Default)]
 pub(super) struct BlockEntries<'a> {
     base: StreamId,
     names: &'a [u8],
     rest: &'a [u8],
+}
+
+impl BlockEntries<'_> {
+    /// Steps over the entries before `id`.
+    #[inline]
+    pub(super) fn starting_at(mut self, id: StreamId) -> Self {
+        let mut ahead = self.clone();
+        while ahead.next().is_some_and(|entry| entry.id < id) {
+            self.rest = ahead.rest;
+        }
+        self
+    }
 }
 
 impl<'a> Iterator for BlockEntries<'a> {
@@ -261,7 +278,7 @@ fn string_bytes<'a>(words: impl Iterator<Item = &'a &'a [u8]>) -> usize {
 #[inline(always)]
 fn put_string(data: &mut Vec<u8>, word: &[u8]) {
     put_varint(data, word.len() as u64);
-    data.extend_from_slice(word);
+    short::append(data, word);
 }
 
 #[inline(always)]
@@ -286,6 +303,10 @@ fn put_varint(data: &mut Vec<u8>, mut number: u64) {
 
 #[inline(always)]
 fn take_varint(data: &mut &[u8]) -> u64 {
+    if let [byte @ ..0x80, rest @ ..] = *data {
+        *data = rest;
+        return (*byte).into();
+    }
     let (mut number, mut shift) = (0, 0);
     while let Some(&byte) = data.split_off_first() {
         number |= u64::from(byte & 0x7f) << shift;

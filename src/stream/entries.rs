@@ -1,7 +1,7 @@
 //! The entries of a stream, in ID order.
 
 use super::StreamId;
-use super::block::{Block, BlockLimits, Entry, Verdict};
+use super::block::{Block, BlockEntries, BlockLimits, Entry, Verdict};
 use crate::collection::Weigh;
 use crate::resp::Args;
 use std::collections::BTreeMap;
@@ -91,8 +91,11 @@ impl Entries {
     /// The entries from `start` on, oldest first.
     #[inline]
     pub fn starting_at(&self, start: StreamId) -> impl Iterator<Item = Entry<'_>> {
-        let blocks = self.full.range(start..).map(|(_, block)| block).chain(&self.tail);
-        blocks.flat_map(Block::iter).skip_while(move |entry| entry.id < start)
+        let mut blocks = self.full.range(start..).map(|(_, block)| block).chain(&self.tail);
+        Onward {
+            entries: blocks.next().map(Block::iter).unwrap_or_default().starting_at(start),
+            blocks,
+        }
     }
 
     /// The entries up to `end`, newest first.
@@ -175,6 +178,26 @@ impl Entries {
         {
             self.totals.add(&block);
             self.full.insert(block.last_id(), block);
+        }
+    }
+}
+
+/// `flat_map` would do, but it does not inline, and this is the inner loop of every read.
+struct Onward<'a, B> {
+    entries: BlockEntries<'a>,
+    blocks: B,
+}
+
+impl<'a, B: Iterator<Item = &'a Block>> Iterator for Onward<'a, B> {
+    type Item = Entry<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Entry<'a>> {
+        loop {
+            if let Some(entry) = self.entries.next() {
+                return Some(entry);
+            }
+            self.entries = self.blocks.next()?.iter();
         }
     }
 }

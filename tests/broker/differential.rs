@@ -9,7 +9,6 @@ use crate::support::client::Client;
 use crate::support::server::{Server, wait_until};
 use crate::support::value::{Value, words};
 use aeddy::testing::Clock;
-use std::collections::VecDeque;
 use std::ops::Range;
 
 const CLIENTS: [&str; 4] = ["a", "b", "c", "d"];
@@ -97,7 +96,7 @@ struct Twin {
     number_on_redis: String,
     /// The request that is waiting for its reply.
     blocked: Option<Vec<String>>,
-    queued: VecDeque<Vec<String>>,
+    queued: Vec<Vec<String>>,
 }
 
 struct Pair {
@@ -125,7 +124,7 @@ impl Pair {
                 number_on_redis: redis.call("CLIENT ID").text(),
                 redis,
                 blocked: None,
-                queued: VecDeque::new(),
+                queued: Vec::new(),
             }
         });
         let mut pair = Self { aeddy, twins: twins.into(), control, seed, history: Vec::new() };
@@ -200,10 +199,7 @@ impl Pair {
         for side in [&mut ours, &mut theirs] {
             side.iter_mut().for_each(|reply| mask(&request, reply));
             if request.first().is_some_and(|name| name == "EXEC") {
-                twin.queued
-                    .iter()
-                    .zip(side[0].items_mut())
-                    .for_each(|(request, reply)| mask(request, reply));
+                mask_transaction(&twin.queued, side);
             }
             forget_order(side);
         }
@@ -217,7 +213,7 @@ impl Pair {
         );
 
         if replies[0] == "+QUEUED" {
-            twin.queued.push_back(request);
+            twin.queued.push(request);
         } else if request == ["MULTI"] && !replies[0].is_error() {
             twin.queued.clear();
         }
@@ -236,6 +232,22 @@ impl Pair {
             });
         }
     }
+}
+
+/// On both servers a queued SUBSCRIBE answers once for each channel, which pushes later replies
+/// along, and even out of EXEC's array.
+fn mask_transaction(queued: &[Vec<String>], values: &mut [Value]) {
+    let (exec, spilled) = values.split_at_mut(1);
+    let is_confirmation = |reply: &Value| {
+        reply.items().first().is_some_and(|kind| kind.text().ends_with("subscribe"))
+    };
+    let replies = exec[0]
+        .items_mut()
+        .iter_mut()
+        .chain(spilled)
+        .filter(|reply| !is_confirmation(reply) && !reply.text().contains("DENY"));
+    let requests = queued.iter().filter(|request| !request[0].ends_with("SUBSCRIBE"));
+    requests.zip(replies).for_each(|(request, reply)| mask(request, reply));
 }
 
 /// Redis's XREADGROUP CLAIM can return one entry twice, and aeddy's does not.

@@ -7,5 +7,15 @@ mod generator;
 mod mask;
 mod simulation;
 
+mod blocking;
 mod cases;
+mod client_limits;
+mod configuration;
 mod differential;
+mod introspection;
+mod journal;
+mod keys;
+mod program;
+mod robustness;
+mod sockets;
+mod upkeep;

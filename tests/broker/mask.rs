@@ -11,8 +11,8 @@ pub fn mask(request: &[String], reply: &mut Value) {
             reply.items_mut().iter_mut().for_each(|pending| blur_age(&mut pending.items_mut()[2]));
         }
         ("XREADGROUP", _) if has("CLAIM") => mask_claimed(reply),
-        ("XINFO", _) => mask_fields(reply),
-        ("HELLO" | "EXEC", _) => mask_greetings(reply),
+        ("XINFO" | "HELLO", _) => mask_fields(reply),
+
         ("TTL" | "PTTL" | "EXPIRETIME" | "PEXPIRETIME", _) => blur_time(reply),
         ("KEYS", _) | ("PUBSUB", "CHANNELS" | "SHARDCHANNELS") => reply.items_mut().sort(),
         _ => {}
@@ -58,13 +58,5 @@ fn mask_fields(value: &mut Value) {
             _ => mask_fields(item),
         }
         name = if let Value::Bulk(..) = item { item.text() } else { String::new() };
-    }
-}
-
-fn mask_greetings(value: &mut Value) {
-    if value.items().first().is_some_and(|first| *first == "'server'") {
-        mask_fields(value);
-    } else {
-        value.items_mut().iter_mut().for_each(mask_greetings);
     }
 }

@@ -80,21 +80,26 @@ pub fn start_entry(reply: &mut Writer, entry: Entry, len: usize) {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn write_entry(reply: &mut Writer, entry: Entry) {
     start_entry(reply, entry, 2);
 }
 
-/// An array of at most `count` of the entries. `available` is only a hint.
+/// An array of the entries that come before the first unwanted one, and at most `count` of them.
+/// `available` is only a hint.
 #[inline]
 pub fn write_entries<'a>(
     reply: &mut Writer,
     entries: impl Iterator<Item = Entry<'a>>,
+    is_wanted: impl Fn(StreamId) -> bool,
     count: usize,
     available: usize,
 ) {
     let (array, mut written) = (reply.open_array(count.min(available)), 0);
-    for entry in entries.take(count) {
+    for entry in entries {
+        if written == count || !is_wanted(entry.id) {
+            break;
+        }
         write_entry(reply, entry);
         written += 1;
     }

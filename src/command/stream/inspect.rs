@@ -64,7 +64,13 @@ fn write_short(reply: &mut Writer, stream: &Stream) {
 fn write_full(reply: &mut Writer, stream: &Stream, count: usize) {
     let entries = &stream.log.entries;
     write_counters(reply, stream, 2);
-    write_entries(reply.field("entries"), entries.starting_at(StreamId::MIN), count, entries.len());
+    write_entries(
+        reply.field("entries"),
+        entries.starting_at(StreamId::MIN),
+        |_| true,
+        count,
+        entries.len(),
+    );
     reply.field("groups").array(stream.groups.len());
     for (name, group) in stream.groups.iter() {
         reply.map(8);

@@ -37,20 +37,10 @@ fn range(call: &mut Call, args: Args, is_reversed: bool) -> Result {
         None => reply.array(0),
         Some(_) if count == 0 => reply.null_array(),
         Some(entries) if is_reversed => {
-            write_entries(
-                reply,
-                entries.ending_at(end).take_while(|entry| entry.id >= start),
-                count,
-                entries.len(),
-            );
+            write_entries(reply, entries.ending_at(end), |id| id >= start, count, entries.len());
         }
         Some(entries) => {
-            write_entries(
-                reply,
-                entries.starting_at(start).take_while(|entry| entry.id <= end),
-                count,
-                entries.len(),
-            );
+            write_entries(reply, entries.starting_at(start), |id| id <= end, count, entries.len());
         }
     }
     Ok(())

@@ -98,7 +98,7 @@ pub fn xread(call: &mut Call, args: Args) -> Result {
         for (key, entries, start) in ready {
             reply.pair();
             reply.bulk(key);
-            write_entries(reply, entries.starting_at(start), read.count, entries.len());
+            write_entries(reply, entries.starting_at(start), |_| true, read.count, entries.len());
         }
         reply.close(streams, ready_count);
     } else if read.block.is_some() {

@@ -23,12 +23,12 @@ fn assert_same(list: &mut PendingList, model: &Model, random: &mut fastrand::Rng
     let mut by_age: Vec<_> = model.iter().map(|(id, (_, at, order))| (*at, *order, *id)).collect();
     by_age.sort();
     assert_eq!(list.oldest_delivery_ms(), by_age.iter().find_map(|(at, _, _)| *at));
-    let mut expected = by_age.iter().take(random.usize(..400));
-    list.visit_oldest(|entry| match expected.next() {
-        Some((_, _, id)) => ControlFlow::Continue(assert_eq!(entry.id(), *id)),
-        None => ControlFlow::Break(()),
+    let (count, mut visited) = (random.usize(1..400), Vec::new());
+    list.visit_oldest(|entry| {
+        visited.push(entry.id());
+        if visited.len() < count { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
-    assert_eq!(expected.next(), None);
+    assert!(visited.iter().eq(by_age.iter().take(count).map(|(_, _, id)| id)));
 }
 
 #[test]

@@ -1,0 +1,129 @@
+//! The journal of effects: replaying it, later and with other block sizes, gives the same data.
+
+use crate::differential::seeds;
+use crate::generator::{Generator, KEY_NAMES, KEYS, STREAMS, TRANSACTIONS};
+use crate::simulation::{START_MS, Simulation};
+use crate::support::server::Server;
+use crate::support::value::Value;
+use aeddy::testing::Clock;
+
+/// Lets three clients send random requests, while time passes and a policy trims.
+pub fn run_random_requests(broker: &mut Simulation, seed: u64, count: usize) {
+    let trims = [
+        (3, "XTRIM {key} (MAXLEN ~ {count}|MINID ~ {id}) [LIMIT {count}] [{references}]"),
+        (1, "PEXPIRE t 1500000"),
+    ];
+    let mut generator = Generator::new(seed, &[STREAMS, KEYS, TRANSACTIONS, &trims]);
+    for _ in 0..count {
+        let client = *generator.random.choice(&["a", "b", "c"]).unwrap();
+        for request in generator.requests() {
+            broker.send_words(client, &request);
+            let replies = broker.receive_all(client);
+            replies.iter().for_each(|reply| generator.observe(&request, reply));
+            if replies.is_empty() && generator.random.bool() {
+                broker.close(client);
+            }
+        }
+        broker.sleep_ms(generator.random.u64(..20));
+    }
+}
+
+/// Everything about every stream, but for the fields in `left_out`.
+pub fn all_data(mut call: impl FnMut(&str) -> Value, left_out: &[&str]) -> Vec<Value> {
+    fn blank(value: &mut Value, names: &[&str]) {
+        let mut is_left_out = false;
+        for item in value.items_mut() {
+            if is_left_out {
+                *item = Value::Line(":any".into())
+            } else {
+                blank(item, names)
+            }
+            is_left_out = matches!(item, Value::Bulk(..)) && names.contains(&&*item.text());
+        }
+    }
+    let mut data = Vec::new();
+    for db in ["1", "0"] {
+        call(&format!("SELECT {db}"));
+        data.push(call("DBSIZE"));
+        for key in KEY_NAMES {
+            data.extend([
+                call(&format!("PEXPIRETIME {key}")),
+                call(&format!("XINFO STREAM {key} FULL COUNT 0")),
+            ]);
+        }
+    }
+    data.iter_mut().for_each(|value| blank(value, left_out));
+    data
+}
+
+/// What depends on when the replay ran, or on requests that changed nothing.
+const NOT_JOURNALLED: [&str; 5] =
+    ["seen-time", "active-time", "iids-duplicates", "radix-tree-keys", "radix-tree-nodes"];
+
+fn recorded_run(seed: u64, start_ms: u64) -> (Vec<u8>, Vec<Value>) {
+    let settings = "stream-node-max-entries 4\nstream-policy s max-len 12";
+    let mut broker = Simulation::with_clock(settings, Clock::starting_at(start_ms));
+    broker.engine.start_journal();
+    run_random_requests(&mut broker, seed, 400);
+    (broker.engine.take_journal(), all_data(|line| broker.ask(line), &NOT_JOURNALLED))
+}
+
+#[test]
+fn replays_on_aeddy() {
+    for seed in seeds(0..60) {
+        let (journal, expected) = recorded_run(seed, START_MS);
+        let mut copy = Simulation::with_clock("", Clock::starting_at(START_MS + 60_000));
+        copy.send_bytes("primary", &journal);
+        let replies = copy.receive_all("primary");
+        assert!(
+            !replies
+                .iter()
+                .flat_map(|reply| reply.items().iter().chain([reply]))
+                .any(Value::is_error),
+            "seed {seed}"
+        );
+        assert_eq!(all_data(|line| copy.ask(line), &NOT_JOURNALLED), expected, "seed {seed}");
+    }
+}
+
+#[test]
+#[ignore = "needs Redis 8.8"]
+fn replays_on_redis() {
+    let redis = Server::redis(&[]);
+    for seed in seeds(0..60) {
+        let mut copy = redis.client();
+        copy.call("FLUSHALL");
+        let a_minute_ago_ms = (copy.call("TIME").items()[0].number() as u64 - 60) * 1000;
+        let (journal, expected) = recorded_run(seed, a_minute_ago_ms);
+        copy.send_bytes(&[&journal[..], b"ECHO end\r\n"].concat());
+        while copy.receive().unwrap() != "'end'" {}
+        assert_eq!(all_data(|line| copy.call(line), &NOT_JOURNALLED), expected, "seed {seed}");
+    }
+}
+
+#[test]
+fn holds_effects_in_whole_steps_and_nothing_for_a_poll() {
+    let mut broker = Simulation::new("");
+    broker.given("XGROUP CREATE s g $ MKSTREAM\nXGROUP CREATECONSUMER s g w");
+    broker.engine.start_journal();
+    broker.given("XADD s * f v\nXREADGROUP GROUP g w STREAMS s >\nEXPIRE s 1");
+    broker.given("XREADGROUP GROUP g w STREAMS s >\nXACK s g 5-5\nXTRIM s MAXLEN 9\nXAUTOCLAIM s g w 99 0\nPUBLISH c m");
+    broker.sleep_ms(1001);
+
+    let journal = broker.engine.take_journal();
+    let mut rest = &journal[..];
+    let effects: Vec<_> = std::iter::from_fn(|| Value::read(&mut rest).ok())
+        .map(|effect| effect.to_string().replace('\'', ""))
+        .collect();
+    let expected = [
+        "[SELECT 0]",
+        "[XADD s 1800000000000-0 f v]",
+        "[MULTI]",
+        "[XCLAIM s g w 0 1800000000000-0 FORCE TIME 1800000000000 JUSTID RETRYCOUNT 1]",
+        "[XGROUP SETID s g 1800000000000-0 ENTRIESREAD 1]",
+        "[EXEC]",
+        "[PEXPIREAT s 1800000001000]",
+        "[DEL s]",
+    ];
+    assert_eq!(effects, expected);
+}

@@ -1,5 +1,6 @@
 //! Consumer groups: a shared position in the log, and who holds which delivered entry.
 
+use super::log::count_one_more;
 use super::pending::{ConsumerId, Pending, PendingList};
 use super::{Entry, Log, StreamId};
 use crate::collection::{Weigh, Weighed};
@@ -238,7 +239,7 @@ impl Group {
             let skipped_none =
                 self.last_delivered >= first_id && !log.has_gap_from(self.last_delivered);
             self.entries_read = match self.entries_read {
-                Some(read) if skipped_none => Some(read.saturating_add(1)),
+                Some(read) if skipped_none => Some(count_one_more(read)),
                 _ => log.added_up_to(entry.id),
             };
             self.last_delivered = entry.id;

@@ -51,7 +51,7 @@ impl Log {
     pub fn append(&mut self, id: StreamId, fields: Args, limits: BlockLimits) {
         self.entries.append(id, fields, limits);
         self.last_id = id;
-        self.entries_added = self.entries_added.saturating_add(1);
+        self.entries_added = count_one_more(self.entries_added);
     }
 
     pub fn delete(&mut self, id: StreamId) -> bool {
@@ -91,4 +91,10 @@ impl Log {
             (id <= first).then_some(gone + u64::from(id == first))
         }
     }
+}
+
+/// Counters stop at the highest number that the protocol can carry, which XSETID can set them to.
+#[inline]
+pub(super) fn count_one_more(count: u64) -> u64 {
+    (count + 1).min(i64::MAX as u64)
 }

@@ -140,7 +140,11 @@ impl Pair {
         if self.twins[index].blocked.is_some() {
             return generator.random.u8(..4) > 0 || self.unblock(index);
         }
-        generator.requests().iter().all(|request| {
+        // Redis lets a counter at the top of its range turn negative.
+        let overflows = |request: &[String]| {
+            request.windows(2).any(|pair| pair == ["ENTRIESADDED", "9223372036854775807"])
+        };
+        generator.requests().iter().filter(|request| !overflows(request)).all(|request| {
             let replies = self.send(index, request);
             replies.iter().flatten().for_each(|reply| generator.observe(request, reply));
             replies.is_some()

@@ -160,3 +160,10 @@ fn counted_memory_returns_to_where_it_started() {
         );
     }
 }
+
+#[test]
+fn counters_stop_at_the_top_of_their_range() {
+    let mut broker = Simulation::new("");
+    broker.given("XADD s 1 f v\nXSETID s 1 ENTRIESADDED 9223372036854775807\nXADD s 2 f v");
+    assert_eq!(broker.ask("XINFO STREAM s").field("entries-added").number(), i64::MAX);
+}

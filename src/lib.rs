@@ -10,8 +10,10 @@ mod command;
 mod config;
 mod engine;
 mod glob;
+mod persist;
 mod process;
 mod pubsub;
+mod rdb;
 mod resp;
 mod server;
 mod short;
@@ -19,11 +21,13 @@ mod state;
 mod stream;
 
 pub use config::{Config, ConfigError};
-pub use server::{ListenError, Server};
+pub use persist::{DataError, check};
+pub use server::{Server, StartError};
 
 /// The engine without its sockets, for this project's tests. It changes without notice.
 #[doc(hidden)]
 pub mod testing {
     pub use crate::engine::{Engine, Flushed};
+    pub use crate::persist::{Access, Disk, DiskFile, Helpers, open};
     pub use crate::state::{ClientId, Clock, Peer};
 }

@@ -18,6 +18,8 @@ fn main() -> ExitCode {
         print(&help())
     } else if asks_for(["--version", "-v"]) {
         print(VERSION)
+    } else if arguments.first().is_some_and(|first| first == "check") {
+        check(&arguments[1..])
     } else {
         serve(&arguments)
     };
@@ -32,25 +34,37 @@ fn main() -> ExitCode {
 
 fn serve(arguments: &[OsString]) -> Result<(), Box<dyn Error>> {
     let config = Config::from_arguments(arguments)?;
-    env_logger::Builder::new()
-        .filter_level(config.loglevel())
-        .format_timestamp_millis()
-        .format_target(false)
-        .parse_default_env()
-        .init();
+    start_logger(config.loglevel());
     raise_descriptor_limit();
+    // SAFETY: this installs no handler. A file size limit then fails a write, and does not kill.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
 
+    let mut server = Server::start(config)?;
+    // Until here a signal ends the process at once, which a long load is safe against.
     let mut signals = Signals::new([libc::SIGTERM, libc::SIGINT])?;
-    let mut server = Server::bind(config)?;
     server.stop_on(&mut signals)?;
-    log::info!(
-        "{VERSION} is listening on {}; data is in memory only",
-        server.addresses().join(" and ")
-    );
+    log::info!("{VERSION} is listening on {}", server.addresses().join(" and "));
     log::info!("Ready to accept connections");
     server.run()?;
     log::info!("Stopped");
     Ok(())
+}
+
+fn check(arguments: &[OsString]) -> Result<(), Box<dyn Error>> {
+    let (repair, folders): (Vec<_>, Vec<_>) =
+        arguments.iter().partition(|&argument| argument == "--repair");
+    let [folder] = folders[..] else { return Err("usage: aeddy check DIR [--repair]".into()) };
+    start_logger(log::LevelFilter::Info);
+    print(&aeddy::check(folder.as_ref(), !repair.is_empty())?)
+}
+
+fn start_logger(level: log::LevelFilter) {
+    env_logger::Builder::new()
+        .filter_level(level)
+        .format_timestamp_millis()
+        .format_target(false)
+        .parse_default_env()
+        .init();
 }
 
 /// Shells start programs with room for about a thousand connections, though more are allowed.
@@ -72,10 +86,13 @@ fn help() -> String {
         "{VERSION}: a Pub/Sub and Streams broker that speaks Redis's protocol
 
 Usage: aeddy [file.conf] [--directive value...]
+       aeddy check DIR [--repair]
        aeddy --help | --version
 
-With no arguments it listens on port 6379, for this machine only.
-Directives given here apply after those in the file.
+With no arguments it listens on port 6379, for this machine only, and keeps
+its data in ./aeddy-log. Directives given here apply after those in the file.
+`check` verifies the data in DIR. With --repair it salvages what it can, and
+keeps the originals.
 
 Directives:
 {directives}

@@ -1,44 +1,86 @@
 //! Memory, as the kernel counts it, and how long one client can hold up the rest.
 
 use crate::load::{body, expect, fill, subscribers};
-use crate::machine::resident_bytes;
-use crate::support::server::Server;
+use crate::machine::{ALWAYS, Contender, Mode, resident_bytes};
+use crate::support::server::{IN_MEMORY, Server};
 use std::time::{Duration, Instant};
 
 pub struct Row {
     pub name: &'static str,
-    pub measure: fn(&Server) -> f64,
+    pub measure: fn(&Contender) -> f64,
 }
 
 const MEGABYTE: f64 = 1e6;
 const ENTRIES: usize = 1_000_000;
 
 pub static ROWS: &[Row] = &[
-    Row { name: "idle process, MB", measure: |server| resident_bytes(server) / MEGABYTE },
+    Row {
+        name: "idle process, MB",
+        measure: |contender| resident_bytes(&contender.start(ALWAYS)) / MEGABYTE,
+    },
     Row {
         name: "per stored entry, B",
-        measure: |server| growth(server, || fill(&mut server.client(), ENTRIES)) / ENTRIES as f64,
+        measure: |contender| per_stored_entry(&contender.start(IN_MEMORY)),
     },
-    Row { name: "per pending entry, B", measure: per_pending_entry },
+    Row {
+        name: "per pending entry, B",
+        measure: |contender| per_pending_entry(&contender.start(IN_MEMORY)),
+    },
     Row {
         name: "per idle subscriber with its own channel, B",
-        measure: |server| {
-            growth(server, || subscribers(server, 5000, |index| format!("user:{index}"))) / 5000.0
-        },
+        measure: |contender| per_subscriber(&contender.start(IN_MEMORY)),
     },
     Row {
         name: "200 stalled subscribers, 12 MB published in 1,000 B messages, MB",
-        measure: stalled_subscribers,
+        measure: |contender| stalled_subscribers(&contender.start(IN_MEMORY)),
+    },
+    Row {
+        name: "longest pause, with nothing to do (the machine's noise), ms",
+        measure: |contender| longest_pause(&contender.start(IN_MEMORY), "XLEN jobs"),
     },
     Row {
         name: "longest pause, DEL of 3 million entries, ms",
-        measure: |server| longest_pause(server, "DEL jobs"),
+        measure: |contender| longest_pause(&contender.start(IN_MEMORY), "DEL jobs"),
     },
     Row {
         name: "longest pause, XTRIM of 3 million entries, ms",
-        measure: |server| longest_pause(server, "XTRIM jobs MAXLEN 10"),
+        measure: |contender| longest_pause(&contender.start(IN_MEMORY), "XTRIM jobs MAXLEN 10"),
     },
+    Row {
+        name: "longest pause, compaction of 3 million entries, ms",
+        measure: |contender| longest_pause(&contender.start(UNCOMPACTED), "BGREWRITEAOF"),
+    },
+    Row { name: "restart from a log of 1 million entries, ms", measure: restart },
 ];
+
+const UNCOMPACTED: Mode = &[
+    "--save",
+    "",
+    "--appendonly",
+    "yes",
+    "--appendfsync",
+    "always",
+    "--auto-aof-rewrite-percentage",
+    "0",
+];
+
+fn per_stored_entry(server: &Server) -> f64 {
+    growth(server, || fill(&mut server.client(), ENTRIES)) / ENTRIES as f64
+}
+
+fn per_subscriber(server: &Server) -> f64 {
+    growth(server, || subscribers(server, 5000, |index| format!("user:{index}"))) / 5000.0
+}
+
+fn restart(contender: &Contender) -> f64 {
+    let mut server = contender.start(UNCOMPACTED);
+    fill(&mut server.client(), ENTRIES);
+    server.signal(libc::SIGKILL);
+    let start = Instant::now();
+    let server = contender.start_in(&server.dir, UNCOMPACTED);
+    assert_eq!(server.client().call("XLEN jobs").number() as usize, ENTRIES);
+    start.elapsed().as_secs_f64() * 1000.0
+}
 
 /// How much the server grows during `work`, measured while what that returns is still alive.
 fn growth<T>(server: &Server, work: impl FnOnce() -> T) -> f64 {
@@ -68,17 +110,18 @@ fn stalled_subscribers(server: &Server) -> f64 {
     growth(server, || (0..12_000).for_each(publish)) / MEGABYTE
 }
 
-/// The slowest PING from another client, during the request and for a while after it.
+/// The slowest PING from another client, during the request and all that it sets off.
 fn longest_pause(server: &Server, request: &str) -> f64 {
     let (mut client, mut bystander) = (server.client(), server.client());
     fill(&mut client, 3 * ENTRIES);
     client.send(&request.split(' ').collect::<Vec<_>>());
     let (start, mut longest) = (Instant::now(), Duration::ZERO);
-    while start.elapsed() < Duration::from_millis(500) {
+    while start.elapsed() < Duration::from_millis(1500) {
         let sent = Instant::now();
         assert_eq!(bystander.call("PING"), "+PONG");
         longest = longest.max(sent.elapsed());
     }
-    assert!(client.receive().unwrap().number() > 0);
+    assert!(!client.receive().unwrap().is_error());
+    assert_eq!(client.call("INFO persistence").info("aof_rewrite_in_progress"), "0");
     longest.as_secs_f64() * 1000.0
 }

@@ -2,7 +2,7 @@
 //! receive, so a message that is lost, repeated, reordered or damaged ends the run.
 
 use crate::Sample;
-use crate::machine::cpu_time;
+use crate::machine::{await_compaction, cpu_time};
 use crate::support::client::Client;
 use crate::support::server::Server;
 use crate::support::value::{Value, encode};
@@ -17,14 +17,16 @@ fn measure(
     mut step: impl FnMut(&mut dyn FnMut(Instant)) -> usize,
 ) -> Sample {
     let mut latencies = Histogram::<u64>::new(3).unwrap();
-    let (start, cpu_before, mut operations) = (Instant::now(), cpu_time(server), 0);
+    let (cpu_before, start, mut operations) = (cpu_time(server), Instant::now(), 0);
     while operations == 0 || start.elapsed().as_secs_f64() < seconds {
         operations +=
             step(&mut |since| latencies.record(since.elapsed().as_nanos() as u64).unwrap()) as u64;
     }
+    let elapsed = start.elapsed();
+    await_compaction(server);
     Sample {
         operations,
-        elapsed: start.elapsed(),
+        elapsed,
         server_cpu: cpu_time(server) - cpu_before,
         latency: [0.5, 0.95, 0.99]
             .map(|quantile| Duration::from_nanos(latencies.value_at_quantile(quantile))),

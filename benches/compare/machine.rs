@@ -1,10 +1,12 @@
 //! The servers, the cores that they and the load run on, and what the kernel says they used.
 
-use crate::support::server::{AEDDY, Server, peer_program};
+use crate::support::server::{AEDDY, Server, peer_program, scratch_dir};
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
+use std::rc::Rc;
 use std::time::Duration;
+use tempfile::TempDir;
 
 const SERVER_CORE: &str = "0";
 const LOAD_CORE: &str = "1";
@@ -20,15 +22,24 @@ pub static CONTENDERS: [Contender; 3] = [
     Contender { name: "Valkey", program: || peer_program("valkey-server") },
 ];
 
+/// How a server keeps its data. All else is as it comes, automatic compaction included.
+pub type Mode = &'static [&'static str];
+
+pub const EVERYSEC: Mode = &["--save", "", "--appendonly", "yes", "--appendfsync", "everysec"];
+pub const ALWAYS: Mode = &["--save", "", "--appendonly", "yes", "--appendfsync", "always"];
+
 impl Contender {
-    /// A fresh server on default settings, with persistence off.
-    pub fn start(&self) -> Server {
+    pub fn start(&self, mode: Mode) -> Server {
+        self.start_in(&scratch_dir(), mode)
+    }
+
+    pub fn start_in(&self, dir: &Rc<TempDir>, mode: Mode) -> Server {
         let pinned = || {
             let mut command = Command::new("taskset");
             command.args(["--cpu-list", SERVER_CORE]).arg((self.program)());
             command
         };
-        Server::start(pinned, &[])
+        Server::start_in(dir, pinned, mode)
     }
 }
 
@@ -56,12 +67,26 @@ pub fn describe() -> String {
     )
 }
 
-/// User and kernel time, of all the server's threads.
+/// User and kernel time, of all the server's threads and of the children that it has reaped.
 pub fn cpu_time(server: &Server) -> Duration {
     let threads = fs::read_dir(format!("/proc/{}/task", server.process.id())).unwrap();
     let times =
         threads.map(|thread| fs::read_to_string(thread.unwrap().path().join("schedstat")).unwrap());
-    times.map(|line| Duration::from_nanos(line.split(' ').next().unwrap().parse().unwrap())).sum()
+    let own: Duration = times
+        .map(|line| Duration::from_nanos(line.split(' ').next().unwrap().parse().unwrap()))
+        .sum();
+    let info = server.client().call("INFO cpu");
+    let children = ["used_cpu_sys_children", "used_cpu_user_children"]
+        .map(|field| info.info(field).parse::<f64>().unwrap());
+    own + Duration::from_secs_f64(children.iter().sum())
+}
+
+/// Lets a compaction that a run has set off come to its end, so that its cost is counted.
+pub fn await_compaction(server: &Server) {
+    let mut client = server.client();
+    while client.call("INFO persistence").info("aof_rewrite_in_progress") == "1" {
+        std::thread::sleep(Duration::from_millis(20));
+    }
 }
 
 pub fn resident_bytes(server: &Server) -> f64 {

@@ -41,6 +41,10 @@ pub struct Sample {
 }
 
 impl Sample {
+    fn rate(&self) -> f64 {
+        self.operations as f64 / self.elapsed.as_secs_f64()
+    }
+
     fn cpu_ns(&self) -> f64 {
         self.server_cpu.as_nanos() as f64 / self.operations as f64
     }
@@ -54,32 +58,37 @@ fn main() {
     println!("{}\n", machine::describe());
 
     println!(
-        "| workload | server | CPU ns/op | ops/s | p50 µs | p95 µs | p99 µs | better peer ÷ aeddy |"
+        "| workload | server | CPU ns/op | ops/s | p50 µs | p95 µs | p99 µs | CPU: better peer ÷ aeddy | ops/s: aeddy ÷ better peer |"
     );
-    println!("| --- | --- | ---: | ---: | ---: | ---: | ---: | ---: |");
+    println!("| --- | --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |");
     for workload in WORKLOADS.iter().filter(|workload| is_wanted(workload.name)) {
         print_workload(workload, &options);
     }
 
     println!("\n| memory and pauses | aeddy | Redis | Valkey |\n| --- | ---: | ---: | ---: |");
     for row in footprint::ROWS.iter().filter(|row| is_wanted(row.name)) {
-        let figures = in_turn(
-            options.rounds.min(3),
-            |contender| (row.measure)(&contender.start()),
-            |&figure| figure,
-        );
+        let figures =
+            in_turn(options.rounds.min(3), |contender| (row.measure)(contender), |&figure| figure);
         println!("| {} | {} |", row.name, figures.map(|figure| format!("{figure:.1}")).join(" | "));
     }
 }
 
 fn print_workload(workload: &Workload, options: &Options) {
-    let run = |contender: &Contender| (workload.run)(&contender.start(), options.scale);
+    let run =
+        |contender: &Contender| (workload.run)(&contender.start(workload.mode), options.scale);
     let samples = in_turn(options.rounds, run, Sample::cpu_ns);
     let [ours, redis, valkey] = samples.each_ref().map(Sample::cpu_ns);
-    let mut heading = Some((workload.name, format!("**{:.2}x**", redis.min(valkey) / ours)));
+    let [our_rate, redis_rate, valkey_rate] = samples.each_ref().map(Sample::rate);
+    let mut heading = Some((
+        workload.name,
+        format!(
+            "**{:.2}x** | {:.2}x",
+            redis.min(valkey) / ours,
+            our_rate / redis_rate.max(valkey_rate)
+        ),
+    ));
     for (contender, sample) in CONTENDERS.iter().zip(samples) {
-        let (name, ratio) = heading.take().unwrap_or_default();
-        let rate = sample.operations as f64 / sample.elapsed.as_secs_f64();
+        let ((name, ratio), rate) = (heading.take().unwrap_or(("", "|".into())), sample.rate());
         let latency = sample.latency.map(|time| time.as_micros().to_string()).join(" | ");
         println!(
             "| {name} | {} | {:.0} | {rate:.0} | {latency} | {ratio} |",

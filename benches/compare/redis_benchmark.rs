@@ -1,7 +1,7 @@
 //! Workloads driven by Redis's own `redis-benchmark`.
 
 use crate::Sample;
-use crate::machine::cpu_time;
+use crate::machine::{await_compaction, cpu_time};
 use crate::support::server::{Server, peer_program};
 use crate::support::value::words;
 use std::process::Command;
@@ -23,6 +23,7 @@ pub fn run(server: &Server, requests: f64, arguments: &str) -> Sample {
     ]);
     let cpu_before = cpu_time(server);
     let output = benchmark.args(words(arguments)).output().unwrap();
+    await_compaction(server);
     let server_cpu = cpu_time(server) - cpu_before;
     assert!(
         output.status.success() && output.stderr.is_empty(),

@@ -64,6 +64,15 @@ impl<T: Copy> Files<T> {
         source: &mut impl Source,
         tag: T,
     ) -> io::Result<FileId> {
+        self.add_with(tag, |token| kernel.register(source, token, READ)).map(|(id, ())| id)
+    }
+
+    /// `register` tells the kernel about the file, under the token that it is given.
+    pub fn add_with<R>(
+        &mut self,
+        tag: T,
+        register: impl FnOnce(Token) -> io::Result<R>,
+    ) -> io::Result<(FileId, R)> {
         let key = self.table.insert(File {
             tag,
             readable: false,
@@ -73,11 +82,10 @@ impl<T: Copy> Files<T> {
             // epoll(7) says so of stream sockets. Other kernels make no such promise.
             short_read_means_empty: cfg!(target_os = "linux"),
         });
-        if let Err(error) = kernel.register(source, Token(key.slot), READ) {
+        let registered = register(Token(key.slot)).inspect_err(|_| {
             self.table.remove(key);
-            return Err(error);
-        }
-        Ok(FileId(key))
+        })?;
+        Ok((FileId(key), registered))
     }
 
     pub fn remove(
@@ -111,10 +119,20 @@ impl<T: Copy> Files<T> {
     pub fn notice(&mut self, event: &Event) {
         if let Some((key, file)) = self.table.occupant(event.token().0) {
             file.notice(event);
-            if !file.queued {
-                file.queued = true;
-                self.ready.push_back(FileId(key));
-            }
+            self.enqueue(FileId(key));
+        }
+    }
+
+    pub fn assume_readable(&mut self, id: FileId) {
+        if let Some(file) = self.table.get_mut(id.0) {
+            file.readable = true;
+            self.enqueue(id);
+        }
+    }
+
+    fn enqueue(&mut self, id: FileId) {
+        if self.table.get_mut(id.0).is_some_and(|file| !std::mem::replace(&mut file.queued, true)) {
+            self.ready.push_back(id);
         }
     }
 

@@ -4,7 +4,7 @@ use super::Handler;
 use super::files::{FileId, Files};
 use super::timers::{TimerId, Timers};
 use mio::event::Source;
-use mio::{Events, Poll};
+use mio::{Events, Poll, Waker};
 use std::time::{Duration, Instant};
 use std::{io, mem};
 
@@ -103,6 +103,20 @@ impl<H: Handler> Reactor<H> {
     /// Gives `source`, which must not block, a read event that lasts until it is removed.
     pub fn add_file(&mut self, source: &mut impl Source, tag: H::File) -> io::Result<FileId> {
         self.files.add(self.poll.registry(), source, tag)
+    }
+
+    /// Makes a handle with which another thread can have [`Handler::readable`] called for `tag`.
+    /// mio allows a loop only one.
+    pub fn add_waker(&mut self, tag: H::File) -> io::Result<Waker> {
+        self.files
+            .add_with(tag, |token| Waker::new(self.poll.registry(), token))
+            .map(|(_, waker)| waker)
+    }
+
+    /// Has a file read again. A handler that wants a pause in its reading answers
+    /// [`WouldBlock`](super::Progress::WouldBlock) without having been told so, and calls this later.
+    pub fn resume_reading(&mut self, id: FileId) {
+        self.files.assume_readable(id);
     }
 
     /// Forgets a file. It gets no further callback, even one that was due in this turn.

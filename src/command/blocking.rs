@@ -74,7 +74,12 @@ pub(super) fn wake(state: &mut State, table: &Table, id: ClientId, reason: Wake)
             call.run(&table[waiter.command], &waiter.wait.request.words());
             call.state.journal.end_step();
         }
-        Wake::Timeout => call.reply.null_array(),
+        Wake::Timeout if !waiter.wait.keys.is_empty() => call.reply.null_array(),
+        // It waited for something other than a key, and has an answer either way.
+        Wake::Timeout => {
+            call.patience = Patience::None;
+            call.run(&table[waiter.command], &waiter.wait.request.words());
+        }
         Wake::Fail(error) => call.fail(&error),
     }
     drop(waiter);
@@ -118,5 +123,13 @@ pub fn serve_alarms(state: &mut State, table: &Table, max: usize) {
         let deadline = state.waiters.get(id).and_then(|waiter| waiter.wait.deadline);
         let is_over = deadline.is_some_and(|deadline| deadline <= now);
         wake(state, table, id, if is_over { Wake::Timeout } else { Wake::Retry });
+    }
+}
+
+/// Has every waiter try again, as it must when the keyspace can no longer be served.
+pub fn retry_all(state: &mut State, table: &Table) {
+    let blocked = state.clients.iter().filter(|(_, client)| client.is_blocked);
+    for id in blocked.map(|(id, _)| id).collect::<Vec<_>>() {
+        wake(state, table, id, Wake::Retry);
     }
 }

@@ -3,7 +3,7 @@
 use super::blocking::{Patience, Waiting};
 use super::parse::is;
 use super::table::Command;
-use super::{Error, Flag, Result, Table};
+use super::{Error, Flag, Result, Spec, Table};
 use crate::resp::{Args, OwnedArgs, Writer};
 use crate::state::{Client, ClientId, Closing, DbIndex, QueuedCommand, ReplyMode, State};
 
@@ -18,6 +18,10 @@ pub struct Call<'a> {
     pub(super) pushes: Vec<u8>,
     /// Whether the present request's reply is to be thrown away.
     pub(super) is_muted: bool,
+    /// Whether some reply depends on the keyspace, and so must wait until that is safely stored.
+    pub(super) shows_keyspace: bool,
+    /// How far the journal was binding when this go began.
+    binding_at_start: u64,
     pub(super) patience: Patience,
     pub(super) waiting: Option<Waiting>,
 }
@@ -31,6 +35,8 @@ impl<'a> Call<'a> {
             db: client.db,
             pushes: Vec::new(),
             is_muted: false,
+            shows_keyspace: false,
+            binding_at_start: state.journal.binding(),
             patience: Patience::MayWait,
             waiting: None,
             state,
@@ -40,8 +46,10 @@ impl<'a> Call<'a> {
     }
 
     /// Hands the replies to the client's output.
-    pub fn finish(self) {
-        self.state.clients.send_replies(self.id, self.reply.bytes);
+    pub fn finish(mut self) {
+        self.client().wrote_up_to = self.wrote_up_to();
+        let position = if self.shows_keyspace { self.state.journal.binding() } else { 0 };
+        self.state.clients.send_replies(self.id, self.reply.bytes, position);
         self.state.enforce_output_limits(self.id, 0);
     }
 
@@ -136,13 +144,46 @@ impl<'a> Call<'a> {
 
     #[inline]
     pub(super) fn run(&mut self, command: &Command, args: Args) {
-        if self.state.keyspace.may_have_expired(self.now_ms()) {
-            command.spec.keys_in(args).for_each(|(key, _)| self.state.expire_if_due(self.db, key));
-        }
-        if let Err(error) = (command.spec.handler)(self, args) {
+        if let Err(error) =
+            self.prepare(command.spec, args).and_then(|()| (command.spec.handler)(self, args))
+        {
             self.state.stats.command(command.id).failed_calls += 1;
             self.fail(&error);
         }
+    }
+
+    /// Sees to it that a command's keys have not expired, and that what it changes can be stored.
+    #[inline]
+    fn prepare(&mut self, spec: &Spec, args: Args) -> Result {
+        if spec.uses_keyspace() {
+            self.enter_keyspace(spec.has(Flag::Write), || effect_bytes(args))?;
+        }
+        if self.state.keyspace.may_have_expired(self.state.expiry_now_ms()) {
+            spec.keys_in(args).for_each(|(key, _)| self.state.expire_if_due(self.db, key));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn enter_keyspace(
+        &mut self,
+        writes: bool,
+        effect_bytes: impl FnOnce() -> usize,
+    ) -> Result {
+        if let Some(failure) = &self.state.marks.failure {
+            return Err(failure.clone().into());
+        }
+        if writes {
+            self.state.reserve(effect_bytes)?;
+        }
+        self.shows_keyspace = true;
+        Ok(())
+    }
+
+    /// How far the journal must be synced for all that this client has written to be on disk.
+    pub(super) fn wrote_up_to(&mut self) -> u64 {
+        let binding = self.state.journal.binding();
+        if binding > self.binding_at_start { binding } else { self.client().wrote_up_to }
     }
 
     /// Answers a request that will not run. Inside MULTI, that dooms the transaction.
@@ -153,9 +194,7 @@ impl<'a> Call<'a> {
         }
         if command.is_some_and(|command| command.spec.name == "exec") {
             self.state.end_transaction(self.id);
-            let reason = error.text().trim_start_matches("ERR ");
-            return self
-                .fail(&format!("EXECABORT Transaction discarded because of: {reason}").into());
+            return self.fail(&Error::transaction_discarded(error));
         }
         if let Some(transaction) = &mut self.client().transaction {
             transaction.is_aborted = true;
@@ -197,4 +236,10 @@ impl<'a> Call<'a> {
         self.reply.count(count.into());
         Ok(())
     }
+}
+
+/// About the most journal that a request makes, unless it hands out entries that it does not name.
+#[inline]
+pub(super) fn effect_bytes(args: Args) -> usize {
+    args.iter().map(|word| word.len() + 16).sum::<usize>() + 256
 }

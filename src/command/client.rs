@@ -270,8 +270,8 @@ fn describe(call: &Call, client: &Client) -> String {
         input.len(),
         input.capacity() - input.len(),
         output.segment_count(),
-        output.len(),
-        size_of::<Client>() + client.query_bytes() + output.len(),
+        client.owed_bytes(),
+        size_of::<Client>() + client.query_bytes() + client.owed_bytes(),
         if output.is_stalled() { "rw" } else { "r" },
         client.protocol as u8,
     )

@@ -1,11 +1,12 @@
 //! CONFIG: reading and changing settings at run time.
 
+use super::blocking::Patience;
 use super::error::shown;
 use super::{Call, Error, Result};
 use crate::config::{DIRECTIVES, Directive, Mutability};
 use crate::glob;
 use crate::resp::Args;
-use crate::state::Stats;
+use crate::state::Order;
 
 pub fn get(call: &mut Call, args: Args) -> Result {
     let mut found: Vec<(&[u8], &Directive)> = Vec::new();
@@ -64,14 +65,21 @@ pub fn set(call: &mut Call, args: Args) -> Result {
             .set_at_run_time(&mut config, value)
             .map_err(|why| refuse(directive.name.as_bytes(), &why))?;
     }
-    call.state.clients.limits = config.output_limits.clone();
-    call.state.config = config;
+    let switches_log = config.appendonly != call.state.config.appendonly;
+    if switches_log && call.patience == Patience::None {
+        // The log would begin or end in the middle of something that must be stored whole.
+        return Err(refuse(b"appendonly", "can't be changed inside a transaction").into());
+    }
+    let old = std::mem::replace(&mut call.state.config, config);
+    if switches_log && let Err(error) = call.state.order(Order::SwitchLog) {
+        call.state.config = old;
+        return Err(refuse(b"appendonly", error.trim_start_matches("ERR ")).into());
+    }
+    call.state.clients.limits = call.state.config.output_limits.clone();
     call.ok()
 }
 
 pub fn resetstat(call: &mut Call, _: Args) -> Result {
-    call.state.stats = Stats::default();
-    call.state.keyspace.hits.take();
-    call.state.keyspace.misses.take();
+    call.state.reset_stats();
     call.ok()
 }

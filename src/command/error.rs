@@ -26,6 +26,14 @@ impl Error {
         format!("ERR unknown subcommand or wrong number of arguments for '{subcommand}'. Try {command} HELP.").into()
     }
 
+    pub fn transaction_discarded(cause: &Self) -> Self {
+        format!(
+            "EXECABORT Transaction discarded because of: {}",
+            cause.text().trim_start_matches("ERR ")
+        )
+        .into()
+    }
+
     pub fn text(&self) -> &str {
         &self.0
     }

@@ -110,7 +110,7 @@ fn expire(call: &mut Call, args: Args, unit_ms: u32, base_ms: u64) -> Result {
     {
         return call.count(false);
     }
-    if at_ms <= call.now_ms() {
+    if at_ms <= call.state.expiry_now_ms() {
         call.state.delete(call.db, key);
         call.journal(&[b"DEL", key]);
     } else {

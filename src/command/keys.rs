@@ -159,7 +159,8 @@ fn relocate(call: &mut Call, args: Args, db: DbIndex, name: &[u8]) -> bool {
     true
 }
 
-fn store(call: &mut Call, args: Args, db: DbIndex, key: &[u8], record: Record) {
+/// Puts a record in place of whatever has its name, and journals `args` as the effect.
+pub fn store(call: &mut Call, args: Args, db: DbIndex, key: &[u8], record: Record) {
     call.state.delete(db, key);
     call.state.keyspace.insert(db, key, record);
     call.state.touch(db, key);

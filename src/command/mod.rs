@@ -14,7 +14,9 @@ mod info;
 mod introspection;
 mod keys;
 mod parse;
+mod persistence;
 mod pubsub;
+mod serialize;
 mod server;
 mod spec;
 mod stream;
@@ -22,15 +24,16 @@ mod syntax;
 mod table;
 mod transaction;
 
-pub use blocking::{serve_alarms, serve_signals};
+pub use blocking::{retry_all, serve_alarms, serve_signals};
 pub use call::Call;
+pub use stream::apply_note;
 pub use table::Table;
 
 use error::{Error, Result};
 use spec::{Family, Flag, Keys, Spec};
 
 /// The version that clients are told, and whose replies they get.
-const REDIS_VERSION: &str = "8.8.0";
+pub const REDIS_VERSION: &str = "8.8.0";
 
 static FAMILIES: &[&Family] = &[
     &stream::FAMILY,
@@ -42,4 +45,7 @@ static FAMILIES: &[&Family] = &[
     &client::FAMILY,
     &introspection::FAMILY,
     &server::FAMILY,
+    &persistence::FAMILY,
+    &persistence::WAITING,
+    &serialize::FAMILY,
 ];

@@ -68,12 +68,13 @@ fn shutdown(call: &mut Call, args: Args) -> Result {
     if has("ABORT") {
         return Err("ERR No shutdown in progress.".into());
     }
-    if has("SAVE") && !has("FORCE") {
-        log::warn!("Not stopping: SHUTDOWN SAVE was asked for, and the data is in memory only");
+    log::info!("Stopping: {} sent SHUTDOWN", call.client());
+    if !call
+        .state
+        .request_shutdown((has("SAVE") || has("NOSAVE")).then(|| has("SAVE")), has("FORCE"))
+    {
         return Err("ERR Errors trying to SHUTDOWN. Check logs.".into());
     }
-    log::info!("Stopping: {} sent SHUTDOWN", call.client());
-    call.state.shutdown_requested = true;
     call.state.close_client(call.id, Closing::AfterReply);
     Ok(())
 }

@@ -79,6 +79,11 @@ impl Spec {
     }
 
     #[inline]
+    pub fn uses_keyspace(&self) -> bool {
+        self.has(Flag::Write) || self.has(Flag::ReadOnly)
+    }
+
+    #[inline]
     pub fn accepts(&self, words: usize) -> bool {
         let arity = usize::from(self.arity.unsigned_abs());
         words == arity || (self.arity < 0 && words > arity)
@@ -113,11 +118,14 @@ pub enum Flag {
     SkipSlowlog,
     Fast,
     NoAuth,
+    NoAsyncLoading,
     NoMulti,
     MovableKeys,
     AllowBusy,
     /// In the ACL category `@dangerous`, though not an admin command.
     Dangerous,
+    /// In the ACL categories `@admin` and `@dangerous`, though not an admin command.
+    AdminCategory,
     /// Runs at once inside MULTI, where others are queued.
     Unqueued,
     /// Allowed on a subscribed RESP2 connection.
@@ -128,7 +136,7 @@ pub enum Flag {
 
 impl Flag {
     /// Those that COMMAND INFO shows, in Redis's order.
-    pub const SHOWN: [(Self, &str); 15] = [
+    pub const SHOWN: [(Self, &str); 16] = [
         (Self::Write, "write"),
         (Self::ReadOnly, "readonly"),
         (Self::DenyOom, "denyoom"),
@@ -141,6 +149,7 @@ impl Flag {
         (Self::SkipSlowlog, "skip_slowlog"),
         (Self::Fast, "fast"),
         (Self::NoAuth, "no_auth"),
+        (Self::NoAsyncLoading, "no_async_loading"),
         (Self::NoMulti, "no_multi"),
         (Self::MovableKeys, "movablekeys"),
         (Self::AllowBusy, "allow_busy"),

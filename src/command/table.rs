@@ -21,17 +21,18 @@ impl Command {
         let has = |flag| self.spec.has(flag);
         let is_container = self.spec.arity < -1 && !self.spec.subcommands.is_empty();
         let own = |category| !is_container && self.family.category == Some(category);
+        let is_admin = has(Flag::Admin) || has(Flag::AdminCategory);
         let categories = [
             ("keyspace", own("keyspace")),
             ("read", has(Flag::ReadOnly)),
             ("write", has(Flag::Write)),
             ("stream", own("stream")),
             ("pubsub", has(Flag::PubSub)),
-            ("admin", has(Flag::Admin)),
+            ("admin", is_admin),
             ("fast", has(Flag::Fast)),
             ("slow", !has(Flag::Fast)),
             ("blocking", has(Flag::Blocking)),
-            ("dangerous", has(Flag::Admin) || has(Flag::Dangerous)),
+            ("dangerous", is_admin || has(Flag::Dangerous)),
             ("connection", own("connection")),
             ("transaction", own("transaction")),
         ];

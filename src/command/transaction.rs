@@ -2,7 +2,8 @@
 
 use super::Flag::*;
 use super::blocking::Patience;
-use super::{Call, Family, Flag, Keys, Result, Spec};
+use super::call::effect_bytes;
+use super::{Call, Error, Family, Flag, Keys, Result, Spec};
 use crate::resp::Args;
 
 const CONTROL: &[Flag] = &[NoScript, Loading, Stale, Fast, AllowBusy, Unqueued];
@@ -46,8 +47,18 @@ fn exec(call: &mut Call, _: Args) -> Result {
         return Err("EXECABORT Transaction discarded because of previous errors.".into());
     }
     if is_spoiled {
+        call.shows_keyspace = true;
         call.reply.null_array();
         return Ok(());
+    }
+    // Room for all of it comes first, so that a full disk does not stop it half way.
+    let table = call.table;
+    let writes = transaction.queued.iter().filter(|queued| table[queued.command].spec.has(Write));
+    if writes.clone().next().is_some() {
+        let entered = call.enter_keyspace(true, || {
+            writes.map(|queued| effect_bytes(&queued.request.words())).sum()
+        });
+        entered.map_err(|error| Error::transaction_discarded(&error))?;
     }
 
     // The date stands still, so that no key expires in the middle.

@@ -2,7 +2,7 @@
 
 use super::policy::Placement;
 use super::units::{self, LARGEST};
-use super::{Config, Refusal};
+use super::{Config, Fsync, MAX_DATABASES, Refusal};
 use crate::resp::{Args, split_words};
 use log::LevelFilter;
 use std::ffi::OsStr;
@@ -95,6 +95,21 @@ macro_rules! number {
     };
 }
 
+/// A directive that is `yes` or `no`.
+macro_rules! switch {
+    ($name:literal, $field:ident) => {
+        Directive {
+            name: $name,
+            syntax: "yes|no",
+            mutability: Mutability::AtRunTime,
+            show: |config| units::show_switch(config.$field),
+            set: Setter::Word(|config, word| {
+                units::switch(word).map(|is_on| config.$field = is_on)
+            }),
+        }
+    };
+}
+
 pub static DIRECTIVES: &[Directive] = &[
     Directive {
         name: "bind",
@@ -106,15 +121,7 @@ pub static DIRECTIVES: &[Directive] = &[
             Ok(())
         }),
     },
-    Directive {
-        name: "protected-mode",
-        syntax: "yes|no",
-        mutability: Mutability::AtRunTime,
-        show: |config| units::show_switch(config.protected_mode),
-        set: Setter::Word(|config, word| {
-            units::switch(word).map(|is_on| config.protected_mode = is_on)
-        }),
-    },
+    switch!("protected-mode", protected_mode),
     number!("port" "<port>", AtStartOnly, port: integer(0..=u16::MAX)),
     Directive {
         name: "unixsocket",
@@ -163,7 +170,7 @@ pub static DIRECTIVES: &[Directive] = &[
             units::integer(word, 0..=INT_MAX).map(|hz| config.hz = hz.clamp(1, 500))
         }),
     },
-    number!("databases" "<count>", AtStartOnly, databases: integer(1..=16_384)),
+    number!("databases" "<count>", AtStartOnly, databases: integer(1..=MAX_DATABASES)),
     Directive {
         name: "loglevel",
         syntax: "debug|verbose|notice|warning|nothing",
@@ -183,24 +190,37 @@ pub static DIRECTIVES: &[Directive] = &[
             config.dir.read_dir().map(drop).map_err(|error| error.to_string())
         }),
     },
+    switch!("appendonly", appendonly),
+    Directive {
+        name: "appendfsync",
+        syntax: "always|everysec|no",
+        mutability: Mutability::AtRunTime,
+        show: |config| units::show_choice(config.appendfsync, &Fsync::NAMES),
+        set: Setter::Word(|config, word| {
+            units::choice(word, &Fsync::NAMES).map(|policy| config.appendfsync = policy)
+        }),
+    },
+    number!("auto-aof-rewrite-percentage" "<percent>", AtRunTime, auto_rewrite_percentage: integer(0..=INT_MAX)),
+    number!("auto-aof-rewrite-min-size" "<size>", AtRunTime, auto_rewrite_min_bytes: size(0..=LARGEST)),
     Directive {
         name: "save",
-        syntax: "\"\"",
+        syntax: "[<seconds> <changes>]...",
         mutability: Mutability::AtRunTime,
-        show: |_| String::new(),
-        set: Setter::Words(
-            |_, words, _| if words.is_empty() { Ok(()) } else { Err(IN_MEMORY.into()) },
-        ),
+        show: Config::show_save_rules,
+        set: Setter::Words(Config::set_save_rules),
     },
     Directive {
-        name: "appendonly",
-        syntax: "no",
-        mutability: Mutability::AtRunTime,
-        show: |_| units::show_switch(false),
-        set: Setter::Word(
-            |_, word| if units::switch(word)? { Err(IN_MEMORY.into()) } else { Ok(()) },
-        ),
+        name: "dbfilename",
+        syntax: "<name>",
+        mutability: Mutability::Protected,
+        show: |config| config.dbfilename.display().to_string(),
+        set: Setter::Word(|config, word| {
+            config.dbfilename = OsStr::from_bytes(word).into();
+            let is_bare = config.dbfilename.file_name() == Some(config.dbfilename.as_os_str());
+            if is_bare { Ok(()) } else { Err("dbfilename can't be a path, just a filename".into()) }
+        }),
     },
+    switch!("stop-writes-on-bgsave-error", stop_writes_on_bgsave_error),
     number!("stream-node-max-bytes" "<size>", AtRunTime, stream_node_max_bytes: size(0..=LARGEST)),
     number!("stream-node-max-entries" "<count>", AtRunTime, stream_node_max_entries: integer(0..=LARGEST)),
     number!("stream-idmp-duration" "<seconds>", AtRunTime, stream_idmp_duration: integer(1..=86_400)),
@@ -213,5 +233,3 @@ pub static DIRECTIVES: &[Directive] = &[
         set: Setter::Words(|config, words, placement| config.stream_policies.set(words, placement)),
     },
 ];
-
-const IN_MEMORY: &str = "aeddy keeps its data in memory only";

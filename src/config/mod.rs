@@ -2,16 +2,21 @@
 
 mod directives;
 mod output_limits;
+mod persistence;
 mod policy;
 mod reader;
 mod units;
 
 pub use directives::{DIRECTIVES, Directive, Mutability};
 pub use output_limits::{ClientClass, OutputLimits};
+pub use persistence::{Fsync, SaveRule};
 pub use policy::{Policies, StreamPolicy};
 pub use reader::ConfigError;
 
 use std::path::PathBuf;
+
+/// The most that `databases` can be.
+pub const MAX_DATABASES: usize = 16_384;
 
 /// Every setting of a broker. `redis.conf.example` explains each.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +35,14 @@ pub struct Config {
     pub(crate) databases: usize,
     pub(crate) loglevel: log::LevelFilter,
     pub(crate) dir: PathBuf,
+    pub(crate) dbfilename: PathBuf,
+    /// `None` until it is set, for a default that depends on `appendonly`.
+    pub(crate) save: Option<Vec<SaveRule>>,
+    pub(crate) stop_writes_on_bgsave_error: bool,
+    pub(crate) appendonly: bool,
+    pub(crate) appendfsync: Fsync,
+    pub(crate) auto_rewrite_percentage: u32,
+    pub(crate) auto_rewrite_min_bytes: usize,
     pub(crate) output_limits: OutputLimits,
     pub(crate) query_buffer_limit: usize,
     pub(crate) proto_max_bulk_len: usize,
@@ -57,6 +70,13 @@ impl Default for Config {
             databases: 16,
             loglevel: log::LevelFilter::Info,
             dir: PathBuf::from("."),
+            dbfilename: "dump.rdb".into(),
+            save: None,
+            stop_writes_on_bgsave_error: true,
+            appendonly: true,
+            appendfsync: Fsync::Always,
+            auto_rewrite_percentage: 100,
+            auto_rewrite_min_bytes: 64 << 20,
             output_limits: OutputLimits::default(),
             query_buffer_limit: 1 << 30,
             proto_max_bulk_len: 512 << 20,

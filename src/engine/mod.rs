@@ -4,11 +4,14 @@
 
 mod cron;
 mod input;
+mod replay;
 mod upkeep;
+
+pub use replay::ReplayError;
 
 use crate::command::{self, Table};
 use crate::config::Config;
-use crate::state::{ClientId, Clock, Closing, Peer, State, Written};
+use crate::state::{ClientId, Clock, Closing, Order, Peer, State, Written};
 use cron::Cron;
 use std::io::{self, Write};
 use std::time::Duration;
@@ -18,7 +21,7 @@ const DEADLINES_PER_SLICE: usize = 500;
 
 /// One broker.
 pub struct Engine {
-    state: State,
+    pub(crate) state: State,
     table: Table,
     cron: Cron,
 }
@@ -107,8 +110,9 @@ impl Engine {
             // A client that is still taking a long reply is not idle.
             self.state.clients[id].active_at = self.state.clock.uptime();
         }
+        let client = &self.state.clients[id];
         Ok(match written {
-            Written::All if self.state.clients[id].closing().is_some() => Flushed::Closed,
+            Written::All if client.closing().is_some() && !client.awaits_disk() => Flushed::Closed,
             Written::All => Flushed::All,
             Written::Part => Flushed::Part,
             Written::Nothing => Flushed::Nothing,
@@ -126,7 +130,8 @@ impl Engine {
         let alarm = state.waiters.next_alarm().map(|(alarm, _)| alarm);
         let expiry = state.keyspace.next_expired_at_ms().map(|at_ms| state.clock.uptime_at(at_ms));
         let upkeep = self.cron.upkeep.is_behind().then_some(Duration::ZERO);
-        [alarm, expiry, upkeep].into_iter().flatten().min()
+        let store = state.store.as_ref().and_then(|store| store.next_deadline());
+        [alarm, expiry, upkeep, store].into_iter().flatten().min()
     }
 
     /// Does a bounded slice of what is due: timeouts, key expiry, and trimming that cron fell behind on.
@@ -160,18 +165,43 @@ impl Engine {
         command::serve_signals(state, &self.table);
     }
 
-    /// From now on, keeps the effects of commands and of cron for [`take_journal`](Self::take_journal).
+    /// Stores what has changed, and lets out the replies that waited for it. Call it before flushing.
+    pub fn persist(&mut self) {
+        self.state.with_store(|store, state| store.turn(state));
+        if self.state.marks.failure.is_some() && self.state.waiters.iter().len() > 0 {
+            command::retry_all(&mut self.state, &self.table);
+        }
+    }
+
+    /// Whether a client has written more than the disk has kept up with, and should not be read.
+    pub fn outruns_disk(&self, id: ClientId) -> bool {
+        self.state.clients[id].wrote_up_to > self.state.marks.admitted
+    }
+
+    /// For an engine with no store: keeps effects from now on, for [`take_journal`](Self::take_journal).
     pub fn start_journal(&mut self) {
-        self.state.journal.start_recording();
+        self.state.journal.start_recording(0);
     }
 
     /// The effects since the last call, as RESP commands that repeat them on aeddy or on Redis.
     pub fn take_journal(&mut self) -> Vec<u8> {
-        self.state.journal.take()
+        let effects = self.state.journal.unread().to_vec();
+        self.state.journal.clear();
+        effects
     }
 
-    /// Whether a client has sent SHUTDOWN.
+    /// Does what SHUTDOWN does. It is refused, and the log says why, if data would be lost.
+    pub fn request_shutdown(&mut self) {
+        self.state.request_shutdown(None, false);
+    }
+
+    /// Whether it is time to [close](Self::close).
     pub fn shutdown_requested(&self) -> bool {
         self.state.shutdown_requested
+    }
+
+    /// Leaves the files tidy, and lets out the last replies. An error means that data was not stored.
+    pub fn close(&mut self) -> io::Result<()> {
+        self.state.order(Order::Close).map_err(io::Error::other)
     }
 }

@@ -10,6 +10,8 @@ use crate::stream::{References, Retention, Stream, StreamId, Trim};
 const STEPS_PER_SLICE: usize = 8000;
 /// What it takes to find the oldest entry of a pending list.
 const STEPS_PER_PENDING_LIST: usize = 12;
+/// During a snapshot, a visit may have to copy the stream first.
+const STEPS_PER_COPY: usize = 20;
 const STEPS_PER_IDMP_KEY: usize = 4;
 
 #[derive(Default)]
@@ -37,7 +39,7 @@ impl Upkeep {
         while steps < STEPS_PER_SLICE {
             let len = state.keyspace[self.db].records().len();
             let remaining = self.remaining.map_or(len, |remaining| remaining.min(len));
-            steps += 1;
+            steps += if state.keyspace[self.db].is_being_captured() { STEPS_PER_COPY } else { 1 };
             if let Some(position) = remaining.checked_sub(1) {
                 if self.next_group.is_none() {
                     self.totals.streams += 1;
@@ -59,6 +61,8 @@ impl Upkeep {
     /// Returns how many entries and IDMP keys went.
     fn remove_surplus(&mut self, state: &mut State, position: usize, steps: &mut usize) -> usize {
         let now_ms = state.clock.unix_ms();
+        let key_len = state.keyspace[self.db].records().at(position).0.len();
+        let can_journal = state.reserve(|| key_len + 256).is_ok();
         let (key, mut stream) = state.keyspace[self.db].stream_at(position);
 
         let max_keys = STEPS_PER_SLICE / STEPS_PER_IDMP_KEY;
@@ -66,7 +70,9 @@ impl Upkeep {
         *steps += forgotten * STEPS_PER_IDMP_KEY;
         self.has_backlog |= forgotten == max_keys;
 
-        let Some(policy) = state.config.stream_policies.for_key(key) else { return forgotten };
+        let Some(policy) = state.config.stream_policies.for_key(key).filter(|_| can_journal) else {
+            return forgotten;
+        };
         // Each step of a trim that spares entries asks every group.
         let weight = if policy.drops_unacked { 1 } else { stream.groups.len().max(1) };
         let trim = trim_for(policy, now_ms, STEPS_PER_SLICE.div_ceil(weight));

@@ -14,6 +14,7 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 pub struct Connection {
     socket: Socket,
     file: FileId,
+    is_paused: bool,
 }
 
 impl Broker {
@@ -80,7 +81,7 @@ impl Broker {
         if self.connections.len() <= id.slot() {
             self.connections.resize_with(id.slot() + 1, || None);
         }
-        self.connections[id.slot()] = Some(Connection { socket, file });
+        self.connections[id.slot()] = Some(Connection { socket, file, is_paused: false });
         Ok(())
     }
 
@@ -91,6 +92,12 @@ impl Broker {
         };
         if self.engine.is_behind(id) {
             return Progress::More;
+        }
+        if self.engine.outruns_disk(id) {
+            if !std::mem::replace(&mut connection.is_paused, true) {
+                self.paused.push(id);
+            }
+            return Progress::WouldBlock;
         }
         match connection.socket.read(&mut self.read_buffer) {
             Ok(0) => self.engine.end_of_input(id),
@@ -112,6 +119,17 @@ impl Broker {
         Progress::WouldBlock
     }
 
+    pub(super) fn resume_paused(&mut self, reactor: &mut Reactor<Self>) {
+        self.paused.retain(|&id| {
+            let Some(connection) = &mut self.connections[id.slot()] else { return false };
+            connection.is_paused &= self.engine.outruns_disk(id);
+            if !connection.is_paused {
+                reactor.resume_reading(connection.file);
+            }
+            connection.is_paused
+        });
+    }
+
     /// Sends the turn's replies. Most fit the socket at once, and never need a write event.
     pub(super) fn flush_all(&mut self, reactor: &mut Reactor<Self>) {
         let mut ids = std::mem::take(&mut self.to_flush);
@@ -125,7 +143,7 @@ impl Broker {
     }
 
     pub(super) fn flush(&mut self, reactor: &mut Reactor<Self>, id: ClientId) -> Progress {
-        let Some(Connection { socket, file }) = &mut self.connections[id.slot()] else {
+        let Some(Connection { socket, file, .. }) = &mut self.connections[id.slot()] else {
             return Progress::WouldBlock;
         };
         let outcome = self.engine.flush(id, socket).and_then(|flushed| {
@@ -152,7 +170,7 @@ impl Broker {
     }
 
     fn close(&mut self, reactor: &mut Reactor<Self>, id: ClientId) {
-        if let Some(Connection { socket, file }) = self.connections[id.slot()].take() {
+        if let Some(Connection { socket, file, .. }) = self.connections[id.slot()].take() {
             // Closing the socket ends its registration even if this fails.
             let _ = reactor.remove_file(&mut socket.source(), file);
             self.engine.disconnect(id);

@@ -1,5 +1,6 @@
 //! Opening the sockets that clients connect to.
 
+use super::StartError;
 use crate::config::Config;
 use mio::unix::SourceFd;
 use socket2::{SockAddr, Socket, Type};
@@ -9,25 +10,6 @@ use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
-
-/// Why a broker could not start listening.
-#[derive(Debug, thiserror::Error)]
-pub enum ListenError {
-    /// An address is taken, forbidden or unknown.
-    #[error("cannot listen on {address}: {cause}")]
-    Address {
-        /// The address or path.
-        address: String,
-        /// What the system said.
-        cause: io::Error,
-    },
-    /// The settings name no socket.
-    #[error("nowhere to listen: set a port and a bind address, or a unixsocket")]
-    Nowhere,
-    /// The system would not give the event loop what it needs.
-    #[error("cannot start the event loop: {0}")]
-    EventLoop(io::Error),
-}
 
 enum Address {
     Tcp(SocketAddr),
@@ -44,7 +26,7 @@ pub struct Listener {
 
 impl Listener {
     /// As on Redis, port 0 means no TCP.
-    pub fn bind_all(config: &Config) -> Result<Vec<Self>, ListenError> {
+    pub fn bind_all(config: &Config) -> Result<Vec<Self>, StartError> {
         let mut listeners = Vec::new();
         for name in config.bind.iter().filter(|_| config.port != 0) {
             let host = name.trim_start_matches('-');
@@ -56,7 +38,7 @@ impl Listener {
                 }
                 Err(cause) => {
                     let host = if host.contains(':') { format!("[{host}]") } else { host.into() };
-                    return Err(ListenError::Address {
+                    return Err(StartError::Address {
                         address: format!("{host}:{}", config.port),
                         cause,
                     });
@@ -65,11 +47,10 @@ impl Listener {
         }
         if !config.unixsocket.as_os_str().is_empty() {
             let path = config.dir.join(&config.unixsocket);
-            let failed =
-                |cause| ListenError::Address { address: path.display().to_string(), cause };
+            let failed = |cause| StartError::Address { address: path.display().to_string(), cause };
             listeners.push(Self::unix(&path, config).map_err(failed)?);
         }
-        if listeners.is_empty() { Err(ListenError::Nowhere) } else { Ok(listeners) }
+        if listeners.is_empty() { Err(StartError::Nowhere) } else { Ok(listeners) }
     }
 
     fn tcp(host: &str, config: &Config) -> io::Result<Self> {

@@ -4,20 +4,42 @@ mod connections;
 mod listener;
 mod socket;
 
-pub use listener::ListenError;
-
 use crate::ae::{Handler, Next, Progress, Reactor, TimerId};
 use crate::config::Config;
 use crate::engine::Engine;
+use crate::persist::{self, DataError, Helpers, RealDisk};
 use crate::state::{ClientId, Clock};
 use connections::Connection;
 use listener::Listener;
 use mio::event::Source;
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// The most that is read from one client in one turn.
 const READ_BYTES: usize = 64 << 10;
+
+/// Why a broker could not start.
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    /// An address is taken, forbidden or unknown.
+    #[error("cannot listen on {address}: {cause}")]
+    Address {
+        /// The address or path.
+        address: String,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The settings name no socket.
+    #[error("nowhere to listen: set a port and a bind address, or a unixsocket")]
+    Nowhere,
+    /// The system would not give the event loop what it needs.
+    #[error("cannot start the event loop: {0}")]
+    EventLoop(io::Error),
+    /// The data is damaged, in use, or out of reach.
+    #[error(transparent)]
+    Data(#[from] DataError),
+}
 
 /// A broker that is listening.
 pub struct Server {
@@ -26,22 +48,28 @@ pub struct Server {
 }
 
 impl Server {
-    /// Opens the sockets that `config` names. Clients are served once it [runs](Self::run).
-    pub fn bind(config: Config) -> Result<Self, ListenError> {
-        let mut reactor = Reactor::new().map_err(ListenError::EventLoop)?;
+    /// Opens the sockets that `config` names and loads its data. Clients are served once it
+    /// [runs](Self::run).
+    pub fn start(config: Config) -> Result<Self, StartError> {
+        let mut reactor = Reactor::new().map_err(StartError::EventLoop)?;
         let mut listeners = Listener::bind_all(&config)?;
         for (index, listener) in listeners.iter_mut().enumerate() {
             reactor
                 .add_file(&mut listener.source(), File::Listener(index))
-                .map_err(ListenError::EventLoop)?;
+                .map_err(StartError::EventLoop)?;
         }
+        let waker = reactor.add_waker(File::Helpers).map_err(StartError::EventLoop)?;
         reactor.add_timer(Duration::ZERO, Timer::Cron);
+
+        let mut engine = Engine::new(config, Clock::system(), fastrand::u64(..));
+        persist::open(&mut engine, Arc::new(RealDisk), Helpers::Threads(Arc::new(waker)))?;
         let broker = Broker {
-            engine: Engine::new(config, Clock::system(), fastrand::u64(..)),
+            engine,
             listeners,
             connections: Vec::new(),
             read_buffer: vec![0; READ_BYTES].into(),
             to_flush: Vec::new(),
+            paused: Vec::new(),
             deadline: None,
         };
         Ok(Self { reactor, broker })
@@ -52,16 +80,18 @@ impl Server {
         self.broker.listeners.iter().map(Listener::to_string).collect()
     }
 
-    /// Makes [`run`](Self::run) return when `source` becomes readable, as a signal's pipe does.
+    /// Does what SHUTDOWN does whenever `source` gets something to read, as a signal's pipe does.
     pub fn stop_on(&mut self, source: &mut impl Source) -> io::Result<()> {
         self.reactor.add_file(source, File::Stop).map(drop)
     }
 
-    /// Serves until it is told to stop, then sends what replies the sockets will still take.
+    /// Serves until it is told to stop, then closes its files and sends what replies the sockets
+    /// will still take.
     pub fn run(mut self) -> io::Result<()> {
         self.reactor.run(&mut self.broker)?;
+        let closed = self.broker.engine.close();
         self.broker.flush_all(&mut self.reactor);
-        Ok(())
+        closed
     }
 }
 
@@ -70,6 +100,8 @@ enum File {
     Listener(usize),
     Client(ClientId),
     Stop,
+    /// A helper thread has news, which `before_sleep` collects.
+    Helpers,
 }
 
 #[derive(Clone, Copy)]
@@ -89,6 +121,8 @@ struct Broker {
     /// Every client is read into this one buffer.
     read_buffer: Box<[u8]>,
     to_flush: Vec<ClientId>,
+    /// The clients that are not being read, because the disk is behind with their writes.
+    paused: Vec<ClientId>,
     /// The timer that is set for the engine's deadline, and that deadline.
     deadline: Option<(TimerId, Duration)>,
 }
@@ -103,16 +137,17 @@ impl Handler for Broker {
             File::Listener(index) => self.accept(reactor, index),
             File::Stop => {
                 log::info!("Stopping: a signal arrived");
-                reactor.stop();
+                self.engine.request_shutdown();
                 Progress::WouldBlock
             }
+            File::Helpers => Progress::WouldBlock,
         }
     }
 
     fn writable(&mut self, reactor: &mut Reactor<Self>, file: File) -> Progress {
         match file {
             File::Client(id) => self.flush(reactor, id),
-            File::Listener(_) | File::Stop => Progress::WouldBlock,
+            File::Listener(_) | File::Stop | File::Helpers => Progress::WouldBlock,
         }
     }
 
@@ -135,6 +170,8 @@ impl Handler for Broker {
         if self.engine.shutdown_requested() {
             reactor.stop();
         }
+        self.engine.persist();
+        self.resume_paused(reactor);
         self.flush_all(reactor);
         self.follow_deadline(reactor);
     }

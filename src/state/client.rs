@@ -1,5 +1,6 @@
 //! What the broker knows about one client.
 
+use super::held::Held;
 use super::output::Output;
 use super::{CommandId, DbIndex};
 use crate::config::ClientClass;
@@ -96,6 +97,9 @@ pub struct Client {
     /// Its input may hold whole requests, and it is queued to run them.
     pub is_behind: bool,
     pub output: Output,
+    pub(super) held: Held,
+    /// The journal's position after the last of its requests that wrote to it.
+    pub wrote_up_to: u64,
     pub(super) awaits_flush: bool,
     pub(super) closing: Option<Closing>,
     /// The uptime at which its output reached the soft limit.
@@ -131,6 +135,8 @@ impl Client {
             weighed_query_bytes: 0,
             is_behind: false,
             output: Output::default(),
+            held: Held::default(),
+            wrote_up_to: 0,
             awaits_flush: false,
             closing: None,
             over_soft_limit_since: None,
@@ -156,6 +162,17 @@ impl Client {
     #[inline]
     pub fn can_run(&self) -> bool {
         !self.is_blocked && self.closing.is_none()
+    }
+
+    /// The replies that it is owed, which `client-output-buffer-limit` bounds.
+    #[inline]
+    pub fn owed_bytes(&self) -> usize {
+        self.output.len() + self.held.bytes()
+    }
+
+    #[inline]
+    pub fn awaits_disk(&self) -> bool {
+        self.held.bytes() > 0
     }
 
     /// The requests that it has sent and that have not run, which `client-query-buffer-limit` bounds.

@@ -1,6 +1,6 @@
 //! All the clients, and the ways that bytes reach them.
 
-use super::output::{Buffers, Output, Segment};
+use super::output::{Buffers, Segment};
 use super::{Client, ClientId, Closing, Peer, Written};
 use crate::collection::Weigh;
 use crate::config::{Config, OutputLimits};
@@ -40,6 +40,10 @@ pub struct Clients {
     to_flush: Vec<ClientId>,
     /// Those whose input may hold whole requests. An entry may have outlived its client.
     behind: VecDeque<ClientId>,
+    /// Replies that show the journal no further than this may leave.
+    safe: u64,
+    /// Who has a batch held, and for which position, in order. An entry may have outlived its client.
+    holding: VecDeque<(u64, ClientId)>,
     /// The sum of what each client was last [weighed](Self::weigh_input) at.
     query_bytes: usize,
     pub buffers: Buffers,
@@ -54,6 +58,8 @@ impl Clients {
             last_number: 0,
             to_flush: Vec::new(),
             behind: VecDeque::new(),
+            safe: u64::MAX,
+            holding: VecDeque::new(),
             query_bytes: 0,
             buffers: Buffers::default(),
             limits: config.output_limits.clone(),
@@ -99,13 +105,41 @@ impl Clients {
         self.starting_at(0)
     }
 
-    /// Adds replies to a client's output. The caller then [checks its limits](Self::check_limits).
-    pub fn send_replies(&mut self, id: ClientId, replies: Vec<u8>) {
-        if replies.is_empty() || self[id].closing == Some(Closing::Now) {
-            return self.buffers.give_back(replies);
+    /// Adds replies to a client's output, once the journal is safe up to `position`.
+    /// The caller then [checks its limits](Self::check_limits).
+    pub fn send_replies(&mut self, id: ClientId, replies: Vec<u8>, position: u64) {
+        let client = &mut self.slots[id.slot()];
+        if replies.is_empty() || client.closing == Some(Closing::Now) {
+            self.buffers.give_back(replies);
+        } else if position > self.safe.max(client.held.last_position()) {
+            client.held.push(position, replies);
+            self.holding.push_back((position, id));
+        } else if client.awaits_disk() {
+            client.held.extend(&replies);
+            self.buffers.give_back(replies);
+        } else {
+            client.output.append(replies, &mut self.buffers);
+            self.request_flush(id);
         }
-        self.slots[id.slot()].output.append(replies, &mut self.buffers);
-        self.request_flush(id);
+    }
+
+    /// Lets out the replies that waited for the journal to be safe up to `safe`.
+    pub fn release(&mut self, safe: u64) {
+        self.safe = safe;
+        while let Some((_, id)) = self.holding.pop_front_if(|(position, _)| *position <= safe) {
+            if let Some(client) = self.slots.get_mut(id.slot())
+                && let Some(replies) = client.held.pop_up_to(safe)
+            {
+                client.output.append(replies, &mut self.buffers);
+                self.request_flush(id);
+            }
+        }
+    }
+
+    /// The clients with replies held, which the caller will never release.
+    pub fn take_holding(&mut self) -> Vec<ClientId> {
+        let is_waiting = |id: &ClientId| self.slots.get(id.slot()).is_some_and(Client::awaits_disk);
+        self.holding.drain(..).map(|(_, id)| id).filter(is_waiting).collect()
     }
 
     /// Adds a message to a client's output, and returns whether that is still clear of its limits.
@@ -116,7 +150,9 @@ impl Clients {
             return true;
         }
         // A backlog may be held for long, so there memory matters more than the cost of a slice.
-        if frame.has_many_readers
+        if client.awaits_disk() {
+            client.held.extend(frame.bytes);
+        } else if frame.has_many_readers
             && (frame.bytes.len() >= SHARE_FROM_BYTES || client.output.is_stalled())
         {
             let segment =
@@ -125,7 +161,7 @@ impl Clients {
         } else {
             client.output.copy(frame.bytes, &mut self.buffers);
         }
-        let is_clear = self.limits[client.class()].allows(client.output.len());
+        let is_clear = self.limits[client.class()].allows(client.owed_bytes());
         self.request_flush(id);
         is_clear
     }
@@ -135,7 +171,7 @@ impl Clients {
     #[inline]
     pub fn check_limits(&mut self, id: ClientId, extra: usize, uptime: Duration) -> bool {
         let client = &mut self.slots[id.slot()];
-        let (limit, bytes) = (self.limits[client.class()], client.output.len() + extra);
+        let (limit, bytes) = (self.limits[client.class()], client.owed_bytes() + extra);
         if limit.allows(bytes) || client.closing == Some(Closing::Now) {
             client.over_soft_limit_since = None;
             return false;
@@ -165,7 +201,7 @@ impl Clients {
         let client = &mut self[id];
         client.closing = client.closing.max(Some(when));
         if when == Closing::Now {
-            client.output = Output::default();
+            (client.output, client.held) = Default::default();
         }
         self.request_flush(id);
     }
@@ -201,7 +237,7 @@ impl Clients {
             result => result?,
         };
         client.output_bytes += count as u64;
-        if self.limits[client.class()].allows(client.output.len()) {
+        if self.limits[client.class()].allows(client.owed_bytes()) {
             client.over_soft_limit_since = None;
         }
         Ok((if client.output.len() == 0 { Written::All } else { Written::Part }, count))

@@ -6,21 +6,43 @@
 use super::DbIndex;
 use crate::resp::{Args, Writer};
 
+/// How a note starts: an effect that no Redis command has. To Redis it is a harmless read.
+pub const NOTE: [&[u8]; 2] = [b"EXISTS", b"\0aeddy"];
+
 #[derive(Default)]
 pub struct Journal {
-    /// `None` while nobody reads the journal, which makes an effect cost one increment.
-    writer: Option<Writer>,
+    /// While nobody reads the journal, an effect costs one increment.
+    is_recording: bool,
+    writer: Writer,
+    /// The position of the first byte in `writer`.
+    start: u64,
     selected: Option<DbIndex>,
     effects: u64,
-    /// Where the effects of the present step start, and how many there were before it.
-    step_start: (usize, u64),
+    step: Step,
+    binding: u64,
+}
+
+/// A command, a transaction or a piece of upkeep.
+#[derive(Default)]
+struct Step {
+    offset: usize,
+    effects: usize,
+    is_binding: bool,
 }
 
 impl Journal {
-    pub fn start_recording(&mut self) {
-        self.writer.get_or_insert_default();
-        self.selected = None;
-        self.step_start = (0, self.effects);
+    pub fn start_recording(&mut self, position: u64) {
+        *self = Self {
+            is_recording: true,
+            start: position,
+            binding: position,
+            effects: self.effects,
+            ..Self::default()
+        };
+    }
+
+    pub fn stop_recording(&mut self) {
+        *self = Self { start: self.position(), effects: self.effects, ..Self::default() };
     }
 
     /// How many effects there have been, recorded or not.
@@ -28,16 +50,23 @@ impl Journal {
         self.effects
     }
 
+    /// How many bytes have ever been recorded.
+    #[inline]
+    pub fn position(&self) -> u64 {
+        self.start + self.writer.len() as u64
+    }
+
+    /// How far the journal must be stored before a reply may show the keyspace as it is now.
+    #[inline]
+    pub fn binding(&self) -> u64 {
+        self.binding
+    }
+
     /// Has `encode` write one command, if anyone is reading.
     #[inline]
     pub fn effect(&mut self, db: DbIndex, encode: impl FnOnce(&mut Writer)) {
-        self.effects += 1;
-        if let Some(writer) = &mut self.writer {
-            if self.selected.replace(db) != Some(db) {
-                writer.bulks(&[b"SELECT", itoa::Buffer::new().format(db.number()).as_bytes()]);
-            }
-            encode(writer);
-        }
+        self.step.is_binding = true;
+        self.record(db, encode);
     }
 
     #[inline]
@@ -45,22 +74,59 @@ impl Journal {
         self.effect(db, |writer| writer.bulks(words));
     }
 
-    /// Ends a step: a command, a transaction or a piece of upkeep. If it had several effects, they
-    /// are wrapped in MULTI and EXEC, so that no reader acts on only some of them.
-    #[inline]
-    pub fn end_step(&mut self) {
-        let Some(writer) = &mut self.writer else { return };
-        let (start, effects_before) = self.step_start;
-        if self.effects - effects_before > 1 {
-            writer.bytes.splice(start..start, *b"*1\r\n$5\r\nMULTI\r\n");
-            writer.raw(b"*1\r\n$4\r\nEXEC\r\n");
-        }
-        self.step_start = (writer.len(), self.effects);
+    pub fn note(&mut self, db: DbIndex, words: Args) {
+        self.effect(db, |writer| writer.bulks(&[&NOTE, words].concat()));
     }
 
-    /// Hands over what has been recorded. Call it between steps.
-    pub fn take(&mut self) -> Vec<u8> {
-        self.step_start = (0, self.effects);
-        self.writer.as_mut().map(|writer| std::mem::take(&mut writer.bytes)).unwrap_or_default()
+    /// No reply waits for this: if it is lost, the key expires again after the restart.
+    pub fn expiry(&mut self, db: DbIndex, key: &[u8]) {
+        self.record(db, |writer| writer.bulks(&[b"DEL", key]));
+    }
+
+    #[inline]
+    fn record(&mut self, db: DbIndex, encode: impl FnOnce(&mut Writer)) {
+        self.effects += 1;
+        if self.is_recording {
+            if self.selected.replace(db) != Some(db) {
+                self.writer.bulks(&[b"SELECT", itoa::Buffer::new().format(db.number()).as_bytes()]);
+            }
+            encode(&mut self.writer);
+            self.step.effects += 1;
+        }
+    }
+
+    pub fn is_mid_step(&self) -> bool {
+        self.step.effects > 0
+    }
+
+    /// If the step had several effects, they are wrapped in MULTI and EXEC, so that no reader acts
+    /// on only some of them.
+    #[inline]
+    pub fn end_step(&mut self) {
+        if self.step.effects == 0 {
+            return;
+        }
+        if self.step.effects > 1 {
+            self.writer.bytes.splice(self.step.offset..self.step.offset, *b"*1\r\n$5\r\nMULTI\r\n");
+            self.writer.raw(b"*1\r\n$4\r\nEXEC\r\n");
+        }
+        if self.step.is_binding {
+            self.binding = self.position();
+        }
+        self.step = Step { offset: self.writer.len(), ..Step::default() };
+    }
+
+    /// What has been recorded and not yet [cleared](Self::clear). Between steps, it is whole steps.
+    pub fn unread(&self) -> &[u8] {
+        &self.writer.bytes
+    }
+
+    /// What is recorded next makes sense on its own: it selects its database again.
+    pub fn clear(&mut self) {
+        const MAX_KEPT_BYTES: usize = 8 << 20;
+        self.start = self.position();
+        self.writer.bytes.clear();
+        self.writer.bytes.shrink_to(MAX_KEPT_BYTES);
+        (self.selected, self.step) = (None, Step::default());
     }
 }

@@ -18,7 +18,11 @@ impl DbIndex {
 }
 
 pub struct Keyspace {
-    databases: Vec<Database>,
+    pub(super) databases: Vec<Database>,
+    /// Flushed databases that a snapshot has yet to finish with.
+    pub(super) flushed: Vec<Database>,
+    /// How many snapshots have begun.
+    pub(super) epoch: u32,
     /// No key expires before this, so until then no command needs to check its keys.
     earliest_expiry_ms: u64,
     pub hits: Cell<u64>,
@@ -29,6 +33,8 @@ impl Keyspace {
     pub(super) fn new(databases: usize) -> Self {
         Self {
             databases: (0..databases).map(|_| Database::default()).collect(),
+            flushed: Vec::new(),
+            epoch: 0,
             earliest_expiry_ms: u64::MAX,
             hits: Cell::default(),
             misses: Cell::default(),
@@ -88,6 +94,20 @@ impl Keyspace {
         self.earliest_expiry_ms = times.min().unwrap_or(u64::MAX);
     }
 
+    /// Empties a database. Returns its old contents, unless a snapshot still needs them.
+    pub(super) fn flush(&mut self, db: DbIndex) -> Option<Database> {
+        let old = std::mem::take(&mut self[db]);
+        if !old.is_being_captured() {
+            return Some(old);
+        }
+        self.flushed.push(old);
+        None
+    }
+
+    pub fn key_count(&self) -> usize {
+        self.databases.iter().map(|database| database.records().len()).sum()
+    }
+
     pub fn swap(&mut self, a: DbIndex, b: DbIndex) {
         self.databases.swap(a.number(), b.number());
     }
@@ -111,6 +131,6 @@ impl IndexMut<DbIndex> for Keyspace {
 
 impl Weigh for Keyspace {
     fn bytes(&self) -> usize {
-        self.databases.iter().map(Database::bytes).sum()
+        self.databases.iter().chain(&self.flushed).map(Database::bytes).sum()
     }
 }

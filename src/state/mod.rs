@@ -1,14 +1,17 @@
 //! Everything that commands read and change. One thread owns all of it.
 
+mod capture;
 mod client;
 mod clients;
 mod clock;
 mod database;
+mod held;
 mod journal;
 mod keyspace;
 mod output;
 mod reaper;
 mod stats;
+mod store;
 mod waiters;
 mod watches;
 
@@ -16,17 +19,19 @@ pub use client::{Client, ClientId, Closing, Peer, QueuedCommand, ReplyMode};
 pub use clients::{Clients, Frame};
 pub use clock::Clock;
 pub use database::{Database, Record, Value};
-pub use journal::Journal;
+pub use journal::{Journal, NOTE};
 pub use keyspace::{DbIndex, Keyspace};
 pub use output::Written;
 pub use stats::{CommandId, Stats, StreamTotals};
+pub use store::{Order, Store};
 pub use waiters::{Wait, Waiters};
 
 use crate::collection::Weigh;
 use crate::config::Config;
 use crate::pubsub::PubSub;
-use crate::stream::{Block, Trimmed};
+use crate::stream::{BlockLimits, Defaults, IdempotencyLimits, Trimmed};
 use reaper::Reaper;
+use store::Marks;
 use watches::Watches;
 
 /// The parts are separate fields, so that a command can borrow several at once.
@@ -40,6 +45,10 @@ pub struct State {
     pub waiters: Waiters,
     pub watches: Watches,
     pub journal: Journal,
+    pub store: Option<Box<dyn Store>>,
+    pub marks: Marks,
+    /// The journal is being replayed: nothing expires, and effects are taken at their word.
+    pub is_replaying: bool,
     pub reaper: Reaper,
     pub stats: Stats,
     /// What serverCron found in its last whole pass over the streams.
@@ -62,6 +71,9 @@ impl State {
             waiters: Waiters::new(config.databases),
             watches: Watches::new(config.databases),
             journal: Journal::default(),
+            store: None,
+            marks: Marks::default(),
+            is_replaying: false,
             reaper: Reaper::default(),
             stats: Stats::default(),
             run_id: (0..40).map(|_| random.digit(16)).collect(),
@@ -72,6 +84,24 @@ impl State {
             clock,
             random,
         }
+    }
+
+    #[inline]
+    pub fn stream_defaults(&self) -> Defaults {
+        let config = &self.config;
+        Defaults {
+            blocks: BlockLimits::new(config.stream_node_max_entries, config.stream_node_max_bytes),
+            idempotency: IdempotencyLimits {
+                duration_seconds: config.stream_idmp_duration,
+                keys_per_producer: config.stream_idmp_maxsize,
+            },
+        }
+    }
+
+    pub fn reset_stats(&mut self) {
+        (self.stats, self.timed) = (Stats::default(), None);
+        self.keyspace.hits.take();
+        self.keyspace.misses.take();
     }
 
     /// Returns the bytes that keys, subscriptions and clients hold, by their own count.
@@ -102,12 +132,18 @@ impl State {
         true
     }
 
+    /// The time that expiries are compared with. A replay has its own DELs for keys that expired.
+    #[inline]
+    pub fn expiry_now_ms(&self) -> u64 {
+        if self.is_replaying { 0 } else { self.clock.unix_ms() }
+    }
+
     /// Deletes `key` if its time has come. Commands never see such a key, since each does this first.
     pub fn expire_if_due(&mut self, db: DbIndex, key: &[u8]) {
-        if self.keyspace[db].get(key).is_some_and(|record| record.is_expired(self.clock.unix_ms()))
+        if self.keyspace[db].get(key).is_some_and(|record| record.is_expired(self.expiry_now_ms()))
         {
             self.delete(db, key);
-            self.journal.command(db, &[b"DEL", key]);
+            self.journal.expiry(db, key);
             self.stats.expired_keys += 1;
         }
     }
@@ -130,15 +166,17 @@ impl State {
             effect.bulk(trimmed.references.keyword());
         });
         self.spoil_watches(db, key);
-        self.reaper.dispose(trimmed.blocks.iter().map(Block::heap_bytes).sum(), trimmed.blocks);
+        self.reaper
+            .dispose(trimmed.blocks.iter().map(|block| block.heap_bytes()).sum(), trimmed.blocks);
         trimmed.count
     }
 
     /// Empties a database.
     pub fn flush(&mut self, db: DbIndex) {
         self.touch_all(db, db);
-        let old = std::mem::take(&mut self.keyspace[db]);
-        self.reaper.dispose(old.bytes(), old);
+        if let Some(old) = self.keyspace.flush(db) {
+            self.reaper.dispose(old.bytes(), old);
+        }
     }
 
     /// [Touches](Self::touch), in `db`, every key that exists in `contents`.

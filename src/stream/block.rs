@@ -41,7 +41,6 @@ pub(super) enum Verdict {
     Stop,
 }
 
-#[derive(Clone)]
 pub struct Block {
     data: Vec<u8>,
     base: StreamId,
@@ -74,20 +73,32 @@ impl Block {
         block
     }
 
-    /// Adds an entry with a higher ID than the last, unless the block is full.
+    /// The size that an entry would have here, unless the block is too full for it.
     #[inline]
-    pub(super) fn try_append(&mut self, id: StreamId, fields: Args, limits: BlockLimits) -> bool {
+    pub(super) fn size_if_room(&self, fields: Args, limits: BlockLimits) -> Option<BodySize> {
         let size = self.body_size(fields);
-        let needed = self.data.len() + size.bytes() + MAX_HEADER_BYTES / 4;
-        if self.len >= limits.entries || needed > limits.bytes {
-            return false;
-        }
-        if needed > self.data.capacity() {
-            let doubled = (self.data.capacity() * 2).clamp(needed, limits.bytes);
+        (self.len < limits.entries && self.bytes_with(size) <= limits.bytes).then_some(size)
+    }
+
+    #[inline]
+    fn bytes_with(&self, size: BodySize) -> usize {
+        self.data.len() + size.bytes() + MAX_HEADER_BYTES / 4
+    }
+
+    /// Adds an entry that there is [room](Self::size_if_room) for, with a higher ID than the last.
+    #[inline]
+    pub(super) fn append(
+        &mut self,
+        id: StreamId,
+        fields: Args,
+        size: BodySize,
+        limits: BlockLimits,
+    ) {
+        if self.bytes_with(size) > self.data.capacity() {
+            let doubled = (self.data.capacity() * 2).clamp(self.bytes_with(size), limits.bytes);
             self.data.reserve_exact(doubled - self.data.len());
         }
         self.put_entry(id, fields, size);
-        true
     }
 
     #[inline(always)]
@@ -126,7 +137,7 @@ impl Block {
         self.len += 1;
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.len
     }
 
@@ -148,11 +159,11 @@ impl Block {
         Self::OVERHEAD + self.data.capacity()
     }
 
-    /// The block and its key, in a tree whose nodes are a little over half full.
-    const OVERHEAD: usize = size_of::<(StreamId, Self)>() * 7 / 4;
+    /// The block with its reference counts, and its place in a tree whose nodes are half full.
+    const OVERHEAD: usize = size_of::<(Self, [usize; 2])>() + 2 * size_of::<(StreamId, usize)>();
 
     #[inline]
-    pub(super) fn iter(&self) -> BlockEntries<'_> {
+    pub fn iter(&self) -> BlockEntries<'_> {
         BlockEntries {
             base: self.base,
             names: &self.data[..self.names_end],
@@ -192,18 +203,29 @@ impl Block {
         self.data.drain(kept_end..read);
     }
 
-    /// Gives back the unused part of the allocation, if more than one part in `parts` is unused.
-    pub(super) fn shrink_if_wasting(&mut self, parts: usize) {
-        if (self.heap_bytes() - self.stored_bytes()) * parts > self.heap_bytes() {
-            self.data = [&self.data[..self.names_end], &self.data[self.start..]].concat();
-            self.start = self.names_end;
-        }
+    /// Whether more than one part in `parts` of the allocation is unused.
+    pub(super) fn is_wasting(&self, parts: usize) -> bool {
+        (self.heap_bytes() - self.stored_bytes()) * parts > self.heap_bytes()
+    }
+
+    pub(super) fn shrink(&mut self) {
+        self.data = [&self.data[..self.names_end], &self.data[self.start..]].concat();
+        self.start = self.names_end;
+    }
+}
+
+/// A copy keeps the spare room, so that it weighs what its original was counted at.
+impl Clone for Block {
+    fn clone(&self) -> Self {
+        let mut data = Vec::with_capacity(self.data.capacity());
+        data.extend_from_slice(&self.data);
+        Self { data, ..*self }
     }
 }
 
 /// A body's length, doubled, plus one if it carries its own field names.
 #[derive(Clone, Copy)]
-struct BodySize(usize);
+pub(super) struct BodySize(usize);
 
 impl BodySize {
     fn bytes(self) -> usize {
@@ -216,7 +238,7 @@ impl BodySize {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct BlockEntries<'a> {
+pub struct BlockEntries<'a> {
     base: StreamId,
     names: &'a [u8],
     rest: &'a [u8],
@@ -259,6 +281,11 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
+    /// For two entries of one block: whether they are known to have the same field names.
+    pub fn shares_names_with(&self, other: &Self) -> bool {
+        self.id == other.id || (self.shared_names.is_some() && other.shared_names.is_some())
+    }
+
     /// Names and values, in the order that they were given.
     #[inline(always)]
     pub fn fields(&self) -> impl ExactSizeIterator<Item = (&'a [u8], &'a [u8])> + use<'a> {

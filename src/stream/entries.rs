@@ -4,14 +4,18 @@ use super::StreamId;
 use super::block::{Block, BlockEntries, BlockLimits, Entry, Verdict};
 use crate::collection::Weigh;
 use crate::resp::Args;
-use std::collections::BTreeMap;
+use imbl::OrdMap;
+use std::sync::Arc;
 
 /// Full blocks sit in a tree under their last ID, so a lookup or a removal anywhere is logarithmic.
 /// The block being filled stands apart, and a short stream has no tree at all. No block is empty.
+///
+/// The tree and its blocks are copied on write. So a clone, which is what a snapshot takes, costs
+/// the same for ten entries as for ten million.
 #[derive(Clone, Default)]
 pub struct Entries {
-    full: BTreeMap<StreamId, Block>,
-    tail: Option<Block>,
+    full: OrdMap<StreamId, Arc<Block>>,
+    tail: Option<Arc<Block>>,
     totals: Totals,
 }
 
@@ -38,9 +42,9 @@ impl Totals {
     }
 
     #[inline]
-    fn change<R>(&mut self, block: &mut Block, change: impl FnOnce(&mut Block) -> R) -> R {
+    fn change<R>(&mut self, block: &mut Arc<Block>, change: impl FnOnce(&mut Block) -> R) -> R {
         self.subtract(block);
-        let result = change(block);
+        let result = change(Arc::make_mut(block));
         self.add(block);
         result
     }
@@ -65,15 +69,18 @@ impl Entries {
     }
 
     pub fn first_id(&self) -> Option<StreamId> {
-        self.full
-            .first_key_value()
-            .map(|(_, block)| block)
-            .or(self.tail.as_ref())
-            .map(Block::first_id)
+        self.block_from(StreamId::MIN).map(Block::first_id)
     }
 
     pub fn last_id(&self) -> Option<StreamId> {
-        self.tail.as_ref().map(Block::last_id).or_else(|| self.full.keys().next_back().copied())
+        self.tail
+            .as_deref()
+            .map(Block::last_id)
+            .or_else(|| self.full.get_max().map(|&(last_id, _)| last_id))
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
+        self.full.values().chain(&self.tail).map(Arc::as_ref)
     }
 
     pub fn last(&self) -> Option<Entry<'_>> {
@@ -91,19 +98,20 @@ impl Entries {
     /// The entries from `start` on, oldest first.
     #[inline]
     pub fn starting_at(&self, start: StreamId) -> impl Iterator<Item = Entry<'_>> {
-        let mut blocks = self.full.range(start..).map(|(_, block)| block).chain(&self.tail);
+        let first = self.block_from(start);
         Onward {
-            entries: blocks.next().map(Block::iter).unwrap_or_default().starting_at(start),
-            blocks,
+            all: self,
+            block: first,
+            rest: first.map(Block::iter).unwrap_or_default().starting_at(start),
         }
     }
 
     /// The entries up to `end`, newest first.
     pub fn ending_at(&self, end: StreamId) -> impl Iterator<Item = Entry<'_>> {
-        let earlier = self.full.range(..end).rev().map(|(_, block)| block);
-        let tail = self.tail.as_ref().filter(|tail| tail.last_id() < end);
+        let before = |id: StreamId| Some(&**self.full.get_prev(&id.previous()?)?.1);
+        let last = self.block_from(end).or(self.tail.as_deref()).or_else(|| before(end));
         // A block can only be decoded forwards.
-        self.block_from(end).or(tail).into_iter().chain(earlier).flat_map(move |block| {
+        std::iter::successors(last, move |block| before(block.last_id())).flat_map(move |block| {
             let mut entries = Vec::with_capacity(block.len());
             entries.extend(block.iter().take_while(|entry| entry.id <= end));
             entries.into_iter().rev()
@@ -113,19 +121,21 @@ impl Entries {
     /// `id` must be higher than any that is here.
     #[inline]
     pub(super) fn append(&mut self, id: StreamId, fields: Args, limits: BlockLimits) {
-        if let Some(tail) = &mut self.tail
-            && self.totals.change(tail, |tail| tail.try_append(id, fields, limits))
-        {
-            return;
+        match self.tail.as_mut().and_then(|tail| Some((tail.size_if_room(fields, limits)?, tail))) {
+            Some((size, tail)) => {
+                self.totals.change(tail, |tail| tail.append(id, fields, size, limits))
+            }
+            None => self.start_block(id, fields, limits),
         }
-        self.start_block(id, fields, limits);
     }
 
     fn start_block(&mut self, id: StreamId, fields: Args, limits: BlockLimits) {
-        let block = Block::new(id, fields, self.tail.as_ref(), limits);
+        let block = Block::new(id, fields, self.tail.as_deref(), limits);
         self.totals.add(&block);
-        if let Some(mut full) = self.tail.replace(block) {
-            self.totals.change(&mut full, |full| full.shrink_if_wasting(12));
+        if let Some(mut full) = self.tail.replace(Arc::new(block)) {
+            if full.is_wasting(12) {
+                self.totals.change(&mut full, Block::shrink);
+            }
             self.full.insert(full.last_id(), full);
         }
     }
@@ -143,12 +153,12 @@ impl Entries {
     /// The first block with an entry at or after `id`.
     #[inline]
     pub(super) fn block_from(&self, id: StreamId) -> Option<&Block> {
-        let full = self.full.range(id..).next().map(|(_, block)| block);
-        full.or(self.tail.as_ref().filter(|tail| tail.last_id() >= id))
+        let full = self.full.get_next(&id).map(|(_, block)| &**block);
+        full.or(self.tail.as_deref().filter(|tail| tail.last_id() >= id))
     }
 
     /// Takes out the block that ends with `last_id`.
-    pub(super) fn take_block(&mut self, last_id: StreamId) -> Option<Block> {
+    pub(super) fn take_block(&mut self, last_id: StreamId) -> Option<Arc<Block>> {
         let tail = self.tail.take_if(|tail| tail.last_id() == last_id);
         tail.or_else(|| self.full.remove(&last_id)).inspect(|block| self.totals.subtract(block))
     }
@@ -159,7 +169,7 @@ impl Entries {
         id: StreamId,
         judge: impl FnMut(StreamId, usize) -> Verdict,
     ) {
-        let Some((&key, block)) = self.full.range_mut(id..).next() else {
+        let Some((&key, block)) = self.full.get_next_mut(&id) else {
             if let Some(tail) = &mut self.tail {
                 self.totals.change(tail, |tail| tail.sweep(judge));
             }
@@ -170,7 +180,9 @@ impl Entries {
         };
         self.totals.change(block, |block| {
             block.sweep(judge);
-            block.shrink_if_wasting(2);
+            if block.is_wasting(2) {
+                block.shrink();
+            }
         });
         if (block.len() == 0 || block.last_id() != key)
             && let Some(block) = self.take_block(key)
@@ -183,21 +195,23 @@ impl Entries {
 }
 
 /// `flat_map` would do, but it does not inline, and this is the inner loop of every read.
-struct Onward<'a, B> {
-    entries: BlockEntries<'a>,
-    blocks: B,
+struct Onward<'a> {
+    all: &'a Entries,
+    block: Option<&'a Block>,
+    rest: BlockEntries<'a>,
 }
 
-impl<'a, B: Iterator<Item = &'a Block>> Iterator for Onward<'a, B> {
+impl<'a> Iterator for Onward<'a> {
     type Item = Entry<'a>;
 
     #[inline(always)]
     fn next(&mut self) -> Option<Entry<'a>> {
         loop {
-            if let Some(entry) = self.entries.next() {
+            if let Some(entry) = self.rest.next() {
                 return Some(entry);
             }
-            self.entries = self.blocks.next()?.iter();
+            self.block = self.all.block_from(self.block?.last_id().next()?);
+            self.rest = self.block?.iter();
         }
     }
 }
@@ -211,6 +225,7 @@ impl Weigh for Entries {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::collections::BTreeMap;
 
     type Model = BTreeMap<StreamId, Vec<Vec<u8>>>;
 
@@ -260,7 +275,9 @@ mod tests {
             assert_eq!(entries.last_id().as_ref(), model.keys().next_back());
             assert_eq!(entries.len(), model.len());
         }
+        let snapshot = entries.clone();
         assert!(model.keys().all(|&id| entries.remove(id)));
+        assert!(snapshot.starting_at(StreamId::MIN).map(words).eq(model));
         assert_eq!((entries.bytes(), entries.stored_bytes(), entries.block_count()), (0, 0, 0));
     }
 }

@@ -300,6 +300,12 @@ impl Group {
         Some(log.entries_added.wrapping_sub(read) as i64)
     }
 
+    /// The [lag](Self::lag) if that is known and makes sense, and otherwise a bound on it.
+    pub fn most_unread(&self, log: &Log) -> usize {
+        let lag = self.lag(log).and_then(|lag| lag.try_into().ok());
+        lag.unwrap_or(usize::MAX).min(log.entries.len())
+    }
+
     /// Works out the group's figures, and frees what an idle group does not need.
     pub fn account(&mut self, log: &Log) -> GroupFigures {
         self.pending.shrink();

@@ -14,6 +14,12 @@ pub struct IdempotencyLimits {
     pub keys_per_producer: u32,
 }
 
+impl IdempotencyLimits {
+    pub const MAX: Self = Self { duration_seconds: 86_400, keys_per_producer: 10_000 };
+    /// What a stream has unless its journal says otherwise.
+    pub const USUAL: Self = Self { duration_seconds: 100, keys_per_producer: 100 };
+}
+
 /// The key that `IDMPAUTO` gives an entry. It is a sum, so the order of the fields does not matter.
 pub fn content_key(fields: Args) -> [u8; 16] {
     let hashes = fields
@@ -40,7 +46,8 @@ impl Producer {
 
 #[derive(Clone, Default)]
 struct Producers {
-    by_name: HashMap<Name, Producer>,
+    /// Copied on write, for snapshots.
+    by_name: HashMap<Name, Arc<Producer>>,
     /// Each producer under the ID of its oldest key, which is the next of its keys to lapse.
     by_age: BTreeSet<(StreamId, Name)>,
 }
@@ -94,16 +101,28 @@ impl Idempotency {
         self.producers.as_ref()?.by_name.get(producer)?.ids.get(key).copied()
     }
 
-    /// Remembers a key that [`get`](Self::get) does not know.
+    /// Each producer's name, with its keys from the oldest on.
+    pub fn producers(
+        &self,
+    ) -> impl Iterator<Item = (&[u8], impl ExactSizeIterator<Item = (&[u8], StreamId)>)> {
+        self.producers.iter().flat_map(|producers| &producers.by_name).map(|(name, producer)| {
+            (&**name, producer.oldest_first.iter().map(|key| (&**key, producer.ids[key])))
+        })
+    }
+
+    /// Remembers a key. If it is known already it must have lapsed, and those before it too.
     pub fn record(&mut self, name: &[u8], key: &[u8], id: StreamId) {
+        while self.get(name, key).is_some() {
+            self.forget_oldest(name.into());
+        }
         let Producers { by_name, by_age } = &mut **self.producers.get_or_insert_default();
         let name =
             by_name.get_key_value(name).map_or_else(|| name.into(), |(name, _)| name.clone());
-        let producer = by_name.entry(name.clone()).or_insert_with(|| {
+        let producer = Arc::make_mut(by_name.entry(name.clone()).or_insert_with(|| {
             by_age.insert((id, name.clone()));
             self.bytes += PRODUCER_BYTES + name.len();
-            Producer::default()
-        });
+            Arc::default()
+        }));
         let key = Name::from(key);
         self.bytes += KEY_BYTES + key.len();
         self.keys += 1;
@@ -130,7 +149,7 @@ impl Idempotency {
 
     fn forget_oldest(&mut self, name: Name) {
         let Some(Producers { by_name, by_age }) = self.producers.as_deref_mut() else { return };
-        let Some(producer) = by_name.get_mut(&name) else { return };
+        let Some(producer) = by_name.get_mut(&name).map(Arc::make_mut) else { return };
         if let Some(key) = producer.oldest_first.pop_front()
             && let Some(id) = producer.ids.remove(&key)
         {

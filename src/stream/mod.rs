@@ -22,6 +22,13 @@ pub use trim::{References, Retention, Trim, Trimmed};
 
 use crate::collection::Weigh;
 
+/// What the settings give a stream that is new, or whose stored form does not say.
+#[derive(Clone, Copy)]
+pub struct Defaults {
+    pub blocks: BlockLimits,
+    pub idempotency: IdempotencyLimits,
+}
+
 /// The parts are separate fields, so that a group can change while it reads the log.
 #[derive(Clone)]
 pub struct Stream {

@@ -2,6 +2,7 @@
 
 use super::block::Verdict;
 use super::{Block, Groups, Stream, StreamId};
+use std::sync::Arc;
 
 /// What a removal does about groups that still need an entry.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -63,7 +64,7 @@ pub struct Trimmed {
     /// It ran out of steps.
     pub is_unfinished: bool,
     /// Blocks that the caller may prefer not to free on the loop.
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<Arc<Block>>,
 }
 
 impl Stream {

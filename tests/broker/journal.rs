@@ -1,24 +1,30 @@
-//! The journal of effects: replaying it, later and with other block sizes, gives the same data.
+//! The journal of effects: what it holds, and that Redis makes the same data of it.
 
 use crate::differential::seeds;
 use crate::generator::{Generator, KEY_NAMES, KEYS, STREAMS, TRANSACTIONS};
-use crate::simulation::{START_MS, Simulation};
+use crate::simulation::Simulation;
 use crate::support::server::Server;
 use crate::support::value::Value;
 use aeddy::testing::Clock;
 
 /// Lets three clients send random requests, while time passes and a policy trims.
-pub fn run_random_requests(broker: &mut Simulation, seed: u64, count: usize) {
+pub fn run_random_requests(
+    broker: &mut Simulation,
+    seed: u64,
+    count: usize,
+    extra: &[(u32, &'static str)],
+) {
     let trims = [
         (3, "XTRIM {key} (MAXLEN ~ {count}|MINID ~ {id}) [LIMIT {count}] [{references}]"),
         (1, "PEXPIRE t 1500000"),
     ];
-    let mut generator = Generator::new(seed, &[STREAMS, KEYS, TRANSACTIONS, &trims]);
+    let mut generator = Generator::new(seed, &[STREAMS, KEYS, TRANSACTIONS, &trims, extra]);
     for _ in 0..count {
         let client = *generator.random.choice(&["a", "b", "c"]).unwrap();
         for request in generator.requests() {
             broker.send_words(client, &request);
-            let replies = broker.receive_all(client);
+            let replies: Vec<_> =
+                broker.await_reply(client).into_iter().chain(broker.receive_all(client)).collect();
             replies.iter().for_each(|reply| generator.observe(&request, reply));
             if replies.is_empty() && generator.random.bool() {
                 broker.close(client);
@@ -56,48 +62,33 @@ pub fn all_data(mut call: impl FnMut(&str) -> Value, left_out: &[&str]) -> Vec<V
     data
 }
 
-/// What depends on when the replay ran, or on requests that changed nothing.
-const NOT_JOURNALLED: [&str; 5] =
-    ["seen-time", "active-time", "iids-duplicates", "radix-tree-keys", "radix-tree-nodes"];
-
-fn recorded_run(seed: u64, start_ms: u64) -> (Vec<u8>, Vec<Value>) {
-    let settings = "stream-node-max-entries 4\nstream-policy s max-len 12";
-    let mut broker = Simulation::with_clock(settings, Clock::starting_at(start_ms));
-    broker.engine.start_journal();
-    run_random_requests(&mut broker, seed, 400);
-    (broker.engine.take_journal(), all_data(|line| broker.ask(line), &NOT_JOURNALLED))
-}
-
-#[test]
-fn replays_on_aeddy() {
-    for seed in seeds(0..60) {
-        let (journal, expected) = recorded_run(seed, START_MS);
-        let mut copy = Simulation::with_clock("", Clock::starting_at(START_MS + 60_000));
-        copy.send_bytes("primary", &journal);
-        let replies = copy.receive_all("primary");
-        assert!(
-            !replies
-                .iter()
-                .flat_map(|reply| reply.items().iter().chain([reply]))
-                .any(Value::is_error),
-            "seed {seed}"
-        );
-        assert_eq!(all_data(|line| copy.ask(line), &NOT_JOURNALLED), expected, "seed {seed}");
-    }
-}
+/// What says when a consumer last polled, and how entries happen to be packed.
+pub const INCIDENTAL: &[&str] = &["seen-time", "radix-tree-keys", "radix-tree-nodes"];
 
 #[test]
 #[ignore = "needs Redis 8.8"]
 fn replays_on_redis() {
+    // Redis ignores our notes, and caps the counters that XSETID has made inconsistent.
+    let left_out =
+        [INCIDENTAL, &["active-time", "iids-duplicates", "entries-read", "entries-added", "lag"]]
+            .concat();
     let redis = Server::redis(&[]);
     for seed in seeds(0..60) {
         let mut copy = redis.client();
         copy.call("FLUSHALL");
         let a_minute_ago_ms = (copy.call("TIME").items()[0].number() as u64 - 60) * 1000;
-        let (journal, expected) = recorded_run(seed, a_minute_ago_ms);
-        copy.send_bytes(&[&journal[..], b"ECHO end\r\n"].concat());
+        let settings = "stream-node-max-entries 4\nstream-policy s max-len 12";
+        let mut broker = Simulation::with_clock(settings, Clock::starting_at(a_minute_ago_ms));
+        broker.engine.start_journal();
+        run_random_requests(&mut broker, seed, 400, &[]);
+
+        copy.send_bytes(&[&broker.engine.take_journal()[..], b"ECHO end\r\n"].concat());
         while copy.receive().unwrap() != "'end'" {}
-        assert_eq!(all_data(|line| copy.call(line), &NOT_JOURNALLED), expected, "seed {seed}");
+        assert_eq!(
+            all_data(|line| copy.call(line), &left_out),
+            all_data(|line| broker.ask(line), &left_out),
+            "seed {seed}"
+        );
     }
 }
 

@@ -3,19 +3,28 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod disk;
 mod generator;
 mod mask;
 mod simulation;
+mod workload;
 
 mod blocking;
 mod cases;
 mod client_limits;
 mod configuration;
+mod damage;
 mod differential;
+mod disk_trouble;
 mod introspection;
 mod journal;
 mod keys;
+mod kill;
+mod modes;
+mod power_cuts;
 mod program;
+mod restart;
 mod robustness;
+mod snapshots;
 mod sockets;
 mod upkeep;

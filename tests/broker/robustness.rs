@@ -141,7 +141,7 @@ fn counted_memory_returns_to_where_it_started() {
     for seed in seeds(0..30) {
         let mut broker = Simulation::new("");
         let before = used(&mut broker);
-        run_random_requests(&mut broker, seed, 500);
+        run_random_requests(&mut broker, seed, 500, &[]);
         broker
             .send_bytes("d", b"SUBSCRIBE a b\r\nPSUBSCRIBE a*\r\nSSUBSCRIBE c\r\n*2\r\n$4\r\nhalf");
         assert!(used(&mut broker) > before + 500);

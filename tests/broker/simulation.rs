@@ -1,9 +1,12 @@
 //! The engine in virtual time, turned by hand as the server's loop would turn it.
 
+use crate::disk::SimulatedDisk;
 use crate::support::value::{Value, encode, words};
-use aeddy::Config;
-use aeddy::testing::{ClientId, Clock, Engine, Flushed, Peer};
+use aeddy::testing::{ClientId, Clock, Engine, Flushed, Helpers, Peer, open};
+use aeddy::{Config, DataError};
 use std::collections::{HashMap, VecDeque};
+use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// The date at which virtual time starts.
@@ -39,6 +42,23 @@ impl Simulation {
         }
     }
 
+    /// With its data on `disk`, and helpers whose jobs run when `is_time` says so.
+    pub fn on_disk(
+        disk: &SimulatedDisk,
+        directives: &str,
+        now_ms: u64,
+        is_time: impl Fn(&str) -> bool + 'static,
+    ) -> Result<Self, DataError> {
+        let mut broker =
+            Self::with_clock(&format!("dir /\n{directives}"), Clock::starting_at(now_ms));
+        open(&mut broker.engine, Arc::new(disk.clone()), Helpers::Stepped(Rc::new(is_time)))?;
+        Ok(broker)
+    }
+
+    pub fn id(&mut self, name: &str) -> ClientId {
+        self.connection(name).id.expect("the client is closed")
+    }
+
     fn connection(&mut self, name: &str) -> &mut Connection {
         self.clients.entry(name.into()).or_insert_with(|| Connection {
             id: Some(self.engine.connect(Peer::Local).unwrap()),
@@ -48,7 +68,7 @@ impl Simulation {
     }
 
     pub fn send_bytes(&mut self, name: &str, bytes: &[u8]) {
-        let id = self.connection(name).id.expect("the client is closed");
+        let id = self.id(name);
         self.engine.receive(id, bytes);
         self.settle();
     }
@@ -73,7 +93,17 @@ impl Simulation {
 
     pub fn call(&mut self, name: &str, line: &str) -> Value {
         self.send(name, line);
-        self.receive(name).unwrap_or_else(|| panic!("no reply to {line}"))
+        self.await_reply(name).unwrap_or_else(|| panic!("no reply to {line}"))
+    }
+
+    /// Gives the helpers turns, in which no time passes, until a reply comes.
+    pub fn await_reply(&mut self, name: &str) -> Option<Value> {
+        (0..200).find_map(|_| {
+            self.receive(name).or_else(|| {
+                self.settle();
+                None
+            })
+        })
     }
 
     /// A request from a client that does nothing special.
@@ -131,8 +161,10 @@ impl Simulation {
         }
     }
 
-    fn settle(&mut self) {
+    /// What the server does before it sleeps.
+    pub fn settle(&mut self) {
         while self.engine.catch_up() {}
+        self.engine.persist();
         let mut ids = Vec::new();
         self.engine.take_to_flush(&mut ids);
         let waiting = self

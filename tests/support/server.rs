@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
@@ -17,6 +18,13 @@ pub fn peer_program(name: &str) -> PathBuf {
     let program = peers.join(name.split('-').next().unwrap()).join("bin").join(name);
     assert!(program.exists(), "{} is missing: run .ci/install-peers", program.display());
     program
+}
+
+pub const IN_MEMORY: &[&str] = &["--save", "", "--appendonly", "no"];
+
+/// Under `target`, since the system's temporary folder may be in RAM, where a sync is free.
+pub fn scratch_dir() -> Rc<TempDir> {
+    Rc::new(TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap())
 }
 
 pub fn free_port() -> u16 {
@@ -36,35 +44,36 @@ pub struct Server {
     pub process: Child,
     pub port: u16,
     /// Its working directory, which also holds its log.
-    pub dir: TempDir,
+    pub dir: Rc<TempDir>,
 }
 
 impl Server {
+    /// It keeps nothing on disk, unless `arguments` say so.
     pub fn aeddy(arguments: &[&str]) -> Self {
-        Self::start(|| Command::new(AEDDY), arguments)
+        Self::start(|| Command::new(AEDDY), &[IN_MEMORY, arguments].concat())
+    }
+
+    /// In a folder that may hold data already, and with the default persistence.
+    pub fn aeddy_in(dir: &Rc<TempDir>, arguments: &[&str]) -> Self {
+        Self::start_in(dir, || Command::new(AEDDY), arguments)
     }
 
     pub fn redis(arguments: &[&str]) -> Self {
-        Self::start(|| Command::new(peer_program("redis-server")), arguments)
+        Self::start(|| Command::new(peer_program("redis-server")), &[IN_MEMORY, arguments].concat())
     }
 
-    /// `arguments` come last, so they override the defaults.
     pub fn start(program: impl Fn() -> Command, arguments: &[&str]) -> Self {
+        Self::start_in(&scratch_dir(), program, arguments)
+    }
+
+    /// `arguments` come last, so they override the address.
+    pub fn start_in(dir: &Rc<TempDir>, program: impl Fn() -> Command, arguments: &[&str]) -> Self {
         loop {
-            let (dir, port) = (TempDir::new().unwrap(), free_port());
+            let (dir, port) = (dir.clone(), free_port());
             let log = File::create(dir.path().join("log")).unwrap();
             let mut command = program();
-            command.args([
-                "--bind",
-                "127.0.0.1",
-                "--port",
-                &port.to_string(),
-                "--save",
-                "",
-                "--appendonly",
-                "no",
-            ]);
-            command.args(arguments).current_dir(&dir).env_remove("RUST_LOG");
+            command.args(["--bind", "127.0.0.1", "--port", &port.to_string()]);
+            command.args(arguments).current_dir(dir.path()).env_remove("RUST_LOG");
             let process = command
                 .stdin(Stdio::null())
                 .stdout(log.try_clone().unwrap())
@@ -80,7 +89,11 @@ impl Server {
                 return server;
             }
             // Another test may have taken the port in the meantime.
-            assert!(server.log().contains("in use"), "the server did not start:\n{}", server.log());
+            assert!(
+                server.log().contains("Address already in use"),
+                "the server did not start:\n{}",
+                server.log()
+            );
         }
     }
 

@@ -47,7 +47,7 @@ pub fn clients(report: &mut Report, call: &Call) {
     );
     report.line(
         "client_recent_max_output_buffer",
-        clients().map(|client| client.output.len()).max().unwrap_or(0),
+        clients().map(Client::owed_bytes).max().unwrap_or(0),
     );
     report.line("blocked_clients", state.waiters.iter().len());
     report.line("tracking_clients", 0);
@@ -106,10 +106,9 @@ pub fn memory(report: &mut Report, state: &mut State) {
 pub fn persistence(report: &mut Report, state: &State) {
     report.line("loading", 0);
     report.line("async_loading", 0);
-    report.line("rdb_changes_since_last_save", state.journal.effects());
-    report.line("rdb_bgsave_in_progress", 0);
-    report.line("aof_enabled", 0);
-    report.line("aof_rewrite_in_progress", 0);
+    for (name, value) in state.store.iter().flat_map(|store| store.report(state)) {
+        report.line(name, value);
+    }
 }
 
 pub fn stats(report: &mut Report, state: &State) {

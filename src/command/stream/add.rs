@@ -1,14 +1,12 @@
 //! XADD and XTRIM, which share their trimming options.
 
 use super::ids::{INVALID_ID, parse_id, parse_references, write_id};
-use super::open_or_create;
+use super::{find_or_create, journal_limits, notes};
 use crate::command::parse::{clamped, integer, upper};
 use crate::command::{Call, Error, Result};
 use crate::config::Config;
 use crate::resp::Args;
-use crate::stream::{
-    BlockLimits, NewId, NewIdError, References, Retention, StreamId, Trim, content_key,
-};
+use crate::stream::{NewId, NewIdError, References, Retention, StreamId, Trim, content_key};
 
 #[inline]
 pub fn xadd(call: &mut Call, args: Args) -> Result {
@@ -34,7 +32,9 @@ pub fn xadd(call: &mut Call, args: Args) -> Result {
         return Ok(());
     }
 
-    let mut stream = open_or_create(&mut state.keyspace, call.db, key, &state.config);
+    let ((position, is_new), blocks) =
+        (find_or_create(state, call.db, key), state.stream_defaults().blocks);
+    let (_, mut stream) = state.keyspace[call.db].stream_at(position);
     let digest =
         (options.producer.is_some() && options.message_id.is_none()).then(|| content_key(fields));
     let identity =
@@ -43,6 +43,7 @@ pub fn xadd(call: &mut Call, args: Args) -> Result {
         identity.and_then(|(producer, message_id)| stream.idempotency.get(producer, message_id))
     {
         stream.idempotency.duplicates += 1;
+        notes::duplicate(&mut state.journal, call.db, key);
         write_id(&mut call.reply, first_id);
         return Ok(());
     }
@@ -55,11 +56,7 @@ pub fn xadd(call: &mut Call, args: Args) -> Result {
         }
     })?;
 
-    stream.log.append(
-        id,
-        fields,
-        BlockLimits::new(state.config.stream_node_max_entries, state.config.stream_node_max_bytes),
-    );
+    stream.log.append(id, fields, blocks);
     let reply_start = call.reply.len();
     write_id(&mut call.reply, id);
     let encoded_id = &call.reply.bytes[reply_start..];
@@ -70,6 +67,9 @@ pub fn xadd(call: &mut Call, args: Args) -> Result {
         effect.raw(encoded_id);
         fields.iter().for_each(|word| effect.bulk(word));
     });
+    if is_new {
+        journal_limits(&mut state.journal, call.db, key, stream.idempotency.limits());
+    }
     if let Some((producer, message_id)) = identity {
         stream.idempotency.record(producer, message_id, id);
         state.journal.effect(call.db, |effect| {

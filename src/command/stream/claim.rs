@@ -1,13 +1,16 @@
 //! XCLAIM and XAUTOCLAIM, and what every command that hands entries to a consumer has in common.
 
 use super::ids::{parse_id, parse_start, write_entry, write_id, write_ids};
-use super::no_key_or_group;
+use super::{groups, no_key_or_group, notes};
 use crate::command::error::shown;
 use crate::command::parse::{clamped, integer_or, positive_or, upper};
 use crate::command::{Call, Error, Result};
 use crate::resp::{Args, Writer};
 use crate::state::{DbIndex, Journal};
 use crate::stream::{Claim, ConsumerId, Deliveries, Entry, Group, Pending, Stream, StreamId};
+
+/// The longest that an ID can be, with its framing.
+pub const JOURNAL_BYTES_PER_ID: usize = 48;
 
 /// A consumer at work in its group. It journals what it changes.
 pub struct Claimant<'a> {
@@ -83,16 +86,19 @@ impl<'a> Claimant<'a> {
     }
 
     pub fn journal_position(&mut self) {
-        self.journal.effect(self.db, |effect| {
-            effect.array(7);
-            [b"XGROUP", &b"SETID"[..], self.names[0], self.names[1]]
-                .iter()
-                .for_each(|word| effect.bulk(word));
-            write_id(effect, self.group.last_delivered);
-            effect
-                .field("ENTRIESREAD")
-                .bulk_number(self.group.entries_read.map_or(-1, |read| read as i64));
-        });
+        let position = (self.group.last_delivered, self.group.entries_read);
+        groups::journal_position(self.journal, self.db, [self.names[0], self.names[1]], position);
+    }
+
+    /// A replayed claim makes its consumer active at the claim's time. This puts that right for one
+    /// that did something else.
+    pub fn journal_activity(&mut self) {
+        notes::activity(
+            self.journal,
+            self.db,
+            self.names,
+            self.group.consumer(self.consumer).active_at_ms,
+        );
     }
 
     /// Takes entries whose body is gone off the pending list.
@@ -116,7 +122,7 @@ struct ClaimOptions {
 }
 
 impl ClaimOptions {
-    fn parse(mut words: Args, now_ms: u64) -> Result<Self> {
+    fn parse(mut words: Args, now_ms: u64, is_replaying: bool) -> Result<Self> {
         let mut options = Self {
             at_ms: now_ms,
             deliveries: Deliveries::Increment,
@@ -155,7 +161,7 @@ impl ClaimOptions {
             words = &rest[values..];
         }
         // A time before 1970 or still to come is taken as now: a client's clock may be off.
-        options.at_ms = at_ms.map_or(now_ms, |at_ms: u64| at_ms.min(now_ms));
+        options.at_ms = at_ms.filter(|&at_ms| at_ms <= now_ms || is_replaying).unwrap_or(now_ms);
         options.deliveries = if retry_count >= 0 {
             Deliveries::Set(retry_count)
         } else {
@@ -187,7 +193,8 @@ pub fn xclaim(call: &mut Call, args: Args) -> Result {
     let idle_ms =
         clamped(integer_or(args[4], "ERR Invalid min-idle-time argument for XCLAIM")?) as u64;
     let ids: Vec<_> = args[5..].iter().map_while(|word| parse_id(word).ok()).collect();
-    let options = ClaimOptions::parse(&args[5 + ids.len()..], now_ms)?;
+    let options = ClaimOptions::parse(&args[5 + ids.len()..], now_ms, call.state.is_replaying)?;
+    let now_ms = if call.state.is_replaying { options.at_ms } else { now_ms };
 
     let mut claimant = Claimant::enter(&mut group, names, &mut call.state.journal, call.db, now_ms);
     if options.last_id > claimant.group.last_delivered {
@@ -213,6 +220,9 @@ pub fn xclaim(call: &mut Call, args: Args) -> Result {
     claimant.journal_claims(claimed.len(), || claimed.iter().map(|entry| entry.id), claim);
     if !claimed.is_empty() {
         claimant.mark_active();
+        if options.at_ms != now_ms {
+            claimant.journal_activity();
+        }
     }
     write_claimed(&mut call.reply, &claimed, options.just_ids);
     if options.at_ms < now_ms {
@@ -244,6 +254,10 @@ pub fn xautoclaim(call: &mut Call, args: Args) -> Result {
             return Err(BAD_COUNT.into());
         }
     }
+    let group =
+        call.state.keyspace[call.db].stream(key).and_then(|stream| stream.groups.get(group_name));
+    let most = group.map_or(0, |group| group.pending().len().min(count));
+    call.state.reserve(|| most * JOURNAL_BYTES_PER_ID)?;
     let mut stream = call.state.keyspace[call.db]
         .stream_mut(key)
         .ok_or_else(|| no_key_or_group(key, group_name))?;

@@ -1,12 +1,13 @@
 //! XGROUP.
 
-use super::ids::{parse_id, parse_position};
-use super::{no_group, open_or_create};
+use super::ids::{parse_id, parse_position, write_id};
+use super::{find_or_create, journal_limits, no_group};
 use crate::collection::Weigh;
 use crate::command::parse::{integer, upper};
 use crate::command::{Call, Error, Result};
 use crate::resp::Args;
-use crate::stream::{Group, Log, Stream};
+use crate::state::{DbIndex, Journal};
+use crate::stream::{Group, Log, Stream, StreamId};
 
 const NO_KEY: Error = Error::new(
     "ERR The XGROUP subcommand requires the key to exist. \
@@ -52,16 +53,18 @@ pub fn create(call: &mut Call, args: Args) -> Result {
     }
     let id = (args[4] != b"$").then(|| parse_id(args[4])).transpose()?;
     {
-        let Stream { log, groups, .. } =
-            &mut *open_or_create(&mut state.keyspace, call.db, key, &state.config);
+        let (position, _) = find_or_create(state, call.db, key);
+        let Stream { log, groups, .. } = &mut *state.keyspace[call.db].stream_at(position).1;
         if !groups.create(args[3], id.unwrap_or(log.last_id), options.entries_read(log)) {
             return Err("BUSYGROUP Consumer Group name already exists".into());
         }
     }
+    state.journal.command(call.db, args);
     if is_new {
+        let limits = state.stream_defaults().idempotency;
+        journal_limits(&mut state.journal, call.db, key, limits);
         state.touch(call.db, key);
     }
-    call.journal(args);
     call.ok()
 }
 
@@ -78,18 +81,35 @@ fn with_group<R>(
 }
 
 pub fn setid(call: &mut Call, args: Args) -> Result {
-    let options = Options::parse(args, false)?;
-    with_group(call, args, |group, log| {
+    let (options, is_replaying) = (Options::parse(args, false)?, call.state.is_replaying);
+    let position = with_group(call, args, |group, log| {
         if args.len() > 7 {
             return Err(Error::subcommand_syntax(args));
         }
         group.last_delivered =
             if args[4] == b"$" { log.last_id } else { parse_position(args[4], 0)? };
-        group.entries_read = options.entries_read(log);
-        Ok(())
+        // XSETID can leave a group with more read than added, and a replay must not mend that.
+        group.entries_read =
+            if is_replaying { options.entries_read } else { options.entries_read(log) };
+        Ok((group.last_delivered, group.entries_read))
     })??;
-    call.journal(args);
+    journal_position(&mut call.state.journal, call.db, [args[2], args[3]], position);
     call.ok()
+}
+
+/// `names` are the key and the group.
+pub fn journal_position(
+    journal: &mut Journal,
+    db: DbIndex,
+    names: [&[u8]; 2],
+    (id, entries_read): (StreamId, Option<u64>),
+) {
+    journal.effect(db, |effect| {
+        effect.array(7);
+        [b"XGROUP", &b"SETID"[..], names[0], names[1]].iter().for_each(|word| effect.bulk(word));
+        write_id(effect, id);
+        effect.field("ENTRIESREAD").bulk_number(entries_read.map_or(-1, |read| read as i64));
+    });
 }
 
 pub fn destroy(call: &mut Call, args: Args) -> Result {

@@ -6,6 +6,7 @@ mod claim;
 mod groups;
 mod ids;
 mod inspect;
+mod notes;
 mod pending;
 mod range;
 mod read;
@@ -13,12 +14,13 @@ mod read_group;
 mod remove;
 mod settings;
 
+pub use notes::apply_note;
+
 use super::Flag::*;
 use super::error::shown;
 use super::spec::Place;
 use super::{Error, Family, Keys, Spec};
-use crate::collection::Weighed;
-use crate::state::{DbIndex, Keyspace, Record, Value};
+use crate::state::{DbIndex, Journal, Record, State, Value};
 use crate::stream::{IdempotencyLimits, Stream};
 
 const READ: &[Keys] = &[Keys::at(1, "RO access")];
@@ -128,22 +130,39 @@ pub static FAMILY: Family = Family {
     ],
 };
 
-/// The stream at `key`, which is made if there is none.
+/// The position of the stream at `key`, which is made if there is none. Also whether it is new, in
+/// which case the caller journals [its limits](journal_limits) after the command that makes it.
 #[inline]
-fn open_or_create<'a>(
-    keyspace: &'a mut Keyspace,
-    db: DbIndex,
-    key: &[u8],
-    config: &crate::config::Config,
-) -> Weighed<'a, Stream> {
-    let position = keyspace[db].records().position(key).unwrap_or_else(|| {
-        let limits = IdempotencyLimits {
-            duration_seconds: config.stream_idmp_duration,
-            keys_per_producer: config.stream_idmp_maxsize,
-        };
-        keyspace.insert(db, key, Record::new(Value::Stream(Box::new(Stream::new(limits)))))
-    });
-    keyspace[db].stream_at(position).1
+fn find_or_create(state: &mut State, db: DbIndex, key: &[u8]) -> (usize, bool) {
+    if let Some(position) = state.keyspace[db].records().position(key) {
+        return (position, false);
+    }
+    let limits = if state.is_replaying {
+        IdempotencyLimits::USUAL
+    } else {
+        state.stream_defaults().idempotency
+    };
+    let record = Record::new(Value::Stream(Box::new(Stream::new(limits))), None);
+    (state.keyspace.insert(db, key, record), true)
+}
+
+/// A new stream takes its IDMP limits from settings that may be others when the journal is replayed.
+fn journal_limits(journal: &mut Journal, db: DbIndex, key: &[u8], limits: IdempotencyLimits) {
+    if limits != IdempotencyLimits::USUAL {
+        let [duration, size] =
+            [limits.duration_seconds, limits.keys_per_producer].map(|limit| limit.to_string());
+        journal.command(
+            db,
+            &[
+                b"XCFGSET",
+                key,
+                b"IDMP-DURATION",
+                duration.as_bytes(),
+                b"IDMP-MAXSIZE",
+                size.as_bytes(),
+            ],
+        );
+    }
 }
 
 fn no_key_or_group(key: &[u8], group: &[u8]) -> Error {

@@ -1,6 +1,6 @@
 //! XREADGROUP: new entries, idle ones with CLAIM, or a consumer's own history.
 
-use super::claim::Claimant;
+use super::claim::{Claimant, JOURNAL_BYTES_PER_ID};
 use super::ids::{parse_id, start_entry, write_entry, write_id};
 use super::no_key_or_group;
 use super::read::Read;
@@ -14,22 +14,24 @@ use std::time::Duration;
 pub fn xreadgroup(call: &mut Call, args: Args) -> Result {
     let read = Read::parse(call, args, true)?;
     let (group_name, consumer) = read.reader.ok_or("ERR Missing GROUP option for XREADGROUP")?;
+    let mut most_entries = 0;
     for (key, id) in read.keys.iter().zip(read.ids) {
-        if call
-            .state
-            .keyspace
-            .read_stream(call.db, key)
-            .and_then(|stream| stream.groups.get(group_name))
-            .is_none()
-        {
+        let stream = call.state.keyspace.read_stream(call.db, key);
+        let Some((stream, group)) =
+            stream.and_then(|stream| Some((stream, stream.groups.get(group_name)?)))
+        else {
             return Err(format!(
                 "{} in XREADGROUP with GROUP option",
                 no_key_or_group(key, group_name).text()
             )
             .into());
-        }
-        parse_history_id(id)?;
+        };
+        let takes_pending = parse_history_id(id)?.is_some() || read.claim_idle_ms.is_some();
+        most_entries += read.count.min(
+            group.most_unread(&stream.log) + if takes_pending { group.pending().len() } else { 0 },
+        );
     }
+    call.state.reserve(|| most_entries * JOURNAL_BYTES_PER_ID)?;
 
     let (state, reply) = (&mut *call.state, &mut call.reply);
     let (reply_start, now_ms) = (reply.len(), state.clock.unix_ms());
@@ -119,6 +121,9 @@ fn read_history(
         }
     }
     claimant.claim_all(&delivered, claimant.now_ms, Deliveries::Increment);
+    if !delivered.is_empty() {
+        claimant.journal_activity();
+    }
     listed
 }
 

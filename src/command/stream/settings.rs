@@ -77,8 +77,12 @@ fn parse_limits(words: Args, current: IdempotencyLimits) -> Result<IdempotencyLi
     for option in words.chunks(2) {
         let &[name, value] = option else { return Err(Error::SYNTAX) };
         let (name, setting, max, unit) = match &*upper(name) {
-            b"IDMP-DURATION" => ("IDMP-DURATION", &mut duration, 86_400, "seconds"),
-            b"IDMP-MAXSIZE" => ("IDMP-MAXSIZE", &mut size, 10_000, "entries"),
+            b"IDMP-DURATION" => {
+                ("IDMP-DURATION", &mut duration, IdempotencyLimits::MAX.duration_seconds, "seconds")
+            }
+            b"IDMP-MAXSIZE" => {
+                ("IDMP-MAXSIZE", &mut size, IdempotencyLimits::MAX.keys_per_producer, "entries")
+            }
             _ => return Err(Error::SYNTAX),
         };
         if setting.is_some() {
@@ -105,13 +109,13 @@ pub fn xidmprecord(call: &mut Call, args: Args) -> Result {
             _ if !stream.log.entries.contains(id) => {
                 return Err("ERR No such message in stream".into());
             }
-            (_, _, Some(known)) if known != id => {
+            (_, _, Some(known)) if known != id && !call.state.is_replaying => {
                 return Err(
                     "ERR IID already exists for this producer with a different stream ID".into()
                 );
             }
-            (_, _, Some(_)) => {}
-            (_, _, None) => {
+            (_, _, Some(_)) if !call.state.is_replaying => {}
+            _ => {
                 stream.idempotency.record(producer, message_id, id);
                 call.state.journal.command(call.db, args);
             }

@@ -4,7 +4,6 @@ use super::entry::{ConsumerId, Pending, Stamp};
 use crate::stream::StreamId;
 use std::collections::{BTreeSet, VecDeque};
 
-#[derive(Clone)]
 pub(super) struct Chunk {
     pub entries: VecDeque<Pending>,
     /// No released entry here is older than the first, and no delivered one than the second.
@@ -34,6 +33,15 @@ impl Chunk {
         TREE_BYTES
             + self.entries.capacity() * size_of::<Pending>()
             + self.owners.len() * BYTES_PER_OWNER
+    }
+}
+
+/// A copy keeps the spare room, so that it weighs what its original was counted at.
+impl Clone for Chunk {
+    fn clone(&self) -> Self {
+        let mut entries = VecDeque::with_capacity(self.entries.capacity());
+        entries.extend(&self.entries);
+        Self { entries, oldest: self.oldest, owners: self.owners.clone() }
     }
 }
 

@@ -17,6 +17,7 @@ use entry::{NOBODY, Stamp};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 const CHUNK_LEN: usize = 128;
 
@@ -24,7 +25,8 @@ const CHUNK_LEN: usize = 128;
 /// Only the last chunk is ever empty: a group that keeps up would otherwise make one per delivery.
 #[derive(Clone, Default)]
 pub struct PendingList {
-    chunks: BTreeMap<StreamId, Chunk>,
+    /// Copied on write, so that a snapshot's clone of the list copies no entries.
+    chunks: BTreeMap<StreamId, Arc<Chunk>>,
     indexes: Indexes,
     len: usize,
     bytes: usize,
@@ -76,13 +78,21 @@ impl PendingList {
             .flat_map(move |(_, chunk)| chunk.starting_at(start))
             .take_while(move |entry| entry.id() <= end)
             .filter(move |entry| {
-                ({ entry.stamp }) <= newest && (owner.is_none() || entry.owner() == owner)
+                ({ entry.stamp }) <= newest && owner.is_none_or(|owner| owner == { entry.owner })
             })
     }
 
     /// Shows `visit` the entries, longest idle first, until it breaks. Released ones come first.
     pub fn visit_oldest<B>(&mut self, visit: impl FnMut(&Pending) -> ControlFlow<B>) -> Option<B> {
         self.visit_from(Stamp::released(0), visit)
+    }
+
+    /// The entries that have no owner, in the order of their release.
+    pub fn released_in_order(&self) -> Vec<StreamId> {
+        let mut released: Vec<_> =
+            self.select(StreamId::MIN, StreamId::MAX, Some(NOBODY), 0, 0).collect();
+        released.sort_unstable_by_key(|entry| entry.stamp);
+        released.into_iter().map(Pending::id).collect()
     }
 
     /// The earliest delivery that is still pending and has an owner.
@@ -158,6 +168,7 @@ impl PendingList {
             self.split(key, index, entry);
             return None;
         }
+        let chunk = Arc::make_mut(chunk);
         self.bytes -= chunk.bytes();
         let previous = match place {
             Ok(index) => Some(std::mem::replace(&mut chunk.entries[index], entry)),
@@ -193,7 +204,8 @@ impl PendingList {
     #[inline]
     pub(super) fn remove(&mut self, id: StreamId) -> Option<Pending> {
         let (&key, chunk) = self.chunks.range_mut(..=id).next_back()?;
-        let removed = chunk.entries.remove(chunk.search(id).ok()?);
+        let index = chunk.search(id).ok()?;
+        let removed = Arc::make_mut(chunk).entries.remove(index);
         self.len -= 1;
         if matches!(chunk.entries.len(), 0 | 4 | 16) {
             self.merge_if_sparse(key);
@@ -242,7 +254,7 @@ impl PendingList {
         chunk.entries = entries;
         self.len += chunk.entries.len();
         self.bytes += chunk.bytes();
-        self.chunks.insert(key, chunk);
+        self.chunks.insert(key, Arc::new(chunk));
     }
 
     fn take_chunk(&mut self, key: StreamId) -> VecDeque<Pending> {
@@ -250,7 +262,7 @@ impl PendingList {
         self.indexes.forget(key, &chunk);
         self.len -= chunk.entries.len();
         self.bytes -= chunk.bytes();
-        chunk.entries
+        Arc::unwrap_or_clone(chunk).entries
     }
 }
 

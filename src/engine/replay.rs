@@ -1,0 +1,61 @@
+//! Applying a journal, through the same commands that wrote it.
+
+use super::Engine;
+use crate::command::{self, Call};
+use crate::resp::{Args, Parser, Request};
+use crate::state::{NOTE, Peer};
+
+/// Why an effect could not be applied.
+#[derive(Debug)]
+pub enum ReplayError {
+    /// `databases` is lower than when it was recorded.
+    NoSuchDatabase,
+    Other(String),
+}
+
+impl ReplayError {
+    fn new(args: Args, error: &[u8]) -> Self {
+        if error == b"ERR DB index is out of range" {
+            return Self::NoSuchDatabase;
+        }
+        Self::Other(format!("its {} fails with {}", args[0].escape_ascii(), error.escape_ascii()))
+    }
+}
+
+impl Engine {
+    /// Applies whole steps of a journal. It goes on past an effect that fails, and returns what was
+    /// wrong with the first.
+    pub(crate) fn replay(&mut self, mut effects: &[u8]) -> Result<(), ReplayError> {
+        let state = &mut self.state;
+        let id = state.clients.add(Peer::Local, state.clock.uptime());
+        state.is_replaying = true;
+        let (mut call, mut args, mut result) =
+            (Call::new(state, &self.table, id), Vec::new(), Ok(()));
+        while !effects.is_empty() {
+            let Ok(Request::Multibulk(length)) =
+                Parser::default().parse(effects, usize::MAX, &mut args)
+            else {
+                result = Err(ReplayError::Other("it holds something other than commands".into()));
+                break;
+            };
+            effects = &effects[length..];
+            if let Some(note) = args.strip_prefix(&NOTE) {
+                let db = call.client().db;
+                if command::apply_note(call.state, db, note).is_none() {
+                    result = result
+                        .and(Err(ReplayError::Other("a note in it does not fit the data".into())));
+                }
+            } else if !matches!(args[..], [b"MULTI" | b"EXEC"]) {
+                call.dispatch(&args);
+            }
+            if let [b'-', error @ .., _, _] = &call.reply.bytes[..] {
+                result = result.and_then(|()| Err(ReplayError::new(&args, error)));
+            }
+            call.reply.bytes.clear();
+        }
+        call.finish();
+        self.state.is_replaying = false;
+        self.disconnect(id);
+        result
+    }
+}

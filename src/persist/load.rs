@@ -1,0 +1,111 @@
+//! Starting up: finding the newest data in `dir`, whichever mode wrote it, and going on from there.
+
+use super::dump::{Author, Dump};
+use super::error::OnDamage;
+use super::folder::Folder;
+use super::keeper::Keeper;
+use super::manifest::Manifest;
+use super::recovery::recover;
+use super::snapshot::{Origin, Snapshot};
+use super::{DataError, Disk, Helpers};
+use crate::engine::Engine;
+use crate::state::State;
+use std::sync::Arc;
+use std::time::Instant;
+
+/// Loads the data that the engine's settings point to, and from then on keeps it as they say.
+pub fn open(engine: &mut Engine, disk: Arc<dyn Disk>, helpers: Helpers) -> Result<(), DataError> {
+    let (started, mut keeper) = (Instant::now(), keeper_for(&engine.state, disk, helpers)?);
+    let config = engine.config().clone();
+    if config.appendonly || !config.save_rules().is_empty() || keeper.finds_data()? {
+        keeper.lock()?;
+    }
+
+    let author = keeper.dump.author()?;
+    let dump = (author == Author::Us)
+        .then(|| Snapshot::open(&*keeper.folder.disk, &keeper.dump.path, &engine.state))
+        .transpose()?;
+    let manifest = keeper.folder.read_manifest()?;
+    let origin = dump.as_ref().map(|dump| dump.origin);
+    keeper.last_saved_ms = origin.map_or(0, |origin| origin.saved_ms);
+    keeper.last_log = manifest.as_ref().map(|manifest| manifest.id);
+
+    let mut recovered = None;
+    let source = match (newer_log(&keeper, manifest, origin)?, dump) {
+        (Some(manifest), _) => {
+            recovered = Some(recover(engine, &keeper.folder, manifest, &mut OnDamage::Stop)?);
+            Some(&keeper.folder.path)
+        }
+        (None, Some(dump)) => dump.load(&mut engine.state).map(|()| Some(&keeper.dump.path))?,
+        (None, None) => None,
+    };
+    let state = &mut engine.state;
+    match source {
+        Some(path) => log::info!(
+            "Loaded {} keys from {} in {:.1?}",
+            state.keyspace.key_count(),
+            path.display(),
+            started.elapsed()
+        ),
+        None => log::info!(
+            "Starting empty: {} holds no data of aeddy's",
+            keeper.folder.parent.display()
+        ),
+    }
+    if author == Author::Another {
+        log::warn!(
+            "Not loading {}, which aeddy did not write. It is never overwritten",
+            keeper.dump.path.display()
+        );
+    }
+
+    match (recovered, config.appendonly) {
+        (Some(recovered), true) => {
+            let log = recovered.resume(&keeper.folder, keeper.helpers.clone())?;
+            keeper.start_logging(state, log);
+        }
+        (None, true) => {
+            let log = keeper.create_log(state)?;
+            keeper.start_logging(state, log);
+        }
+        (recovered, false) => {
+            if let Some(torn) = recovered.and_then(|recovered| recovered.torn_end(&keeper.folder)) {
+                log::warn!("Ignoring {torn}");
+            }
+        }
+    }
+    log::info!("{}", keeper.describe(&config));
+    keeper.effects_saved = state.journal.effects();
+    state.store = Some(Box::new(keeper));
+    state.reset_stats();
+    Ok(())
+}
+
+pub(super) fn keeper_for(
+    state: &State,
+    disk: Arc<dyn Disk>,
+    helpers: Helpers,
+) -> Result<Keeper, DataError> {
+    let folder = Folder::new(disk, &std::path::absolute(&state.config.dir)?);
+    Ok(Keeper::new(Dump::new(folder, &state.config.dbfilename), helpers, state.clock.unix_ms()))
+}
+
+/// The log, unless there is none or the dump that has this `origin` is newer.
+pub(super) fn newer_log(
+    keeper: &Keeper,
+    log: Option<Manifest>,
+    origin: Option<Origin>,
+) -> Result<Option<Manifest>, DataError> {
+    match (&log, origin) {
+        (Some(manifest), Some(dump)) if dump.log == Some(manifest.id) => {
+            Ok(log.filter(|_| !dump.log_had_ended))
+        }
+        (Some(manifest), Some(dump)) if dump.saved_ms > manifest.created_ms => {
+            Err(DataError::TwoHistories {
+                dump: keeper.dump.path.clone(),
+                log: keeper.folder.path.clone(),
+            })
+        }
+        _ => Ok(log),
+    }
+}

@@ -1,0 +1,118 @@
+//! A whole snapshot: a header, named facts about it, the keys, and a checksum.
+
+use super::{
+    Decoder, Defaults, Encoder, VERSION, ensure, invalid, read_value, type_code, write_value,
+};
+use crate::resp::parse_digits;
+use crate::state::{Record, Value};
+use std::io::{self, Read, Write};
+
+/// The codes that stand where a value's type would.
+const IDLE_TIME: u8 = 0xf8;
+const FREQUENCY: u8 = 0xf9;
+const AUXILIARY: u8 = 0xfa;
+const TABLE_SIZES: u8 = 0xfb;
+const EXPIRY_MS: u8 = 0xfc;
+const DATABASE: u8 = 0xfe;
+const END: u8 = 0xff;
+
+pub struct FileWriter<W> {
+    out: Encoder<W>,
+    db: Option<usize>,
+}
+
+impl<W: Write> FileWriter<W> {
+    /// Redis skips the `facts` that it does not know.
+    pub fn new(out: W, facts: &[(&str, String)]) -> Self {
+        let mut out = Encoder::new(out);
+        out.bytes(format!("REDIS{VERSION:04}").as_bytes());
+        for (name, value) in facts {
+            out.byte(AUXILIARY);
+            out.string(name.as_bytes());
+            out.string(value.as_bytes());
+        }
+        Self { out, db: None }
+    }
+
+    /// Keys may come in any order, and from any database.
+    pub fn add(&mut self, db: usize, key: &[u8], record: &Record) -> io::Result<()> {
+        let out = &mut self.out;
+        if self.db.replace(db) != Some(db) {
+            out.byte(DATABASE);
+            out.count(db);
+        }
+        if record.expires_at_ms().is_some() {
+            out.byte(EXPIRY_MS);
+            out.time(record.expires_at_ms());
+        }
+        out.byte(type_code(&record.value));
+        out.string(key);
+        write_value(out, &record.value)?;
+        out.spill_if_full()
+    }
+
+    pub fn finish(mut self) -> io::Result<W> {
+        self.out.byte(END);
+        self.out.finish()
+    }
+}
+
+pub enum Item {
+    Fact { name: Vec<u8>, value: Vec<u8> },
+    Key { db: u64, key: Vec<u8>, value: Value, expires_at_ms: Option<u64> },
+}
+
+pub struct FileReader<R> {
+    input: Decoder<R>,
+    db: u64,
+}
+
+impl<R: Read> FileReader<R> {
+    pub fn new(input: R) -> Self {
+        Self { input: Decoder::new(input), db: 0 }
+    }
+
+    /// How far it has read.
+    pub fn offset(&self) -> u64 {
+        self.input.offset()
+    }
+
+    /// `None` at the end. Only then has the checksum vouched for the items.
+    pub fn next(&mut self, defaults: Defaults) -> io::Result<Option<Item>> {
+        let (input, mut expires_at_ms) = (&mut self.input, None);
+        if input.offset() == 0 {
+            let version = input.array::<9>()?.strip_prefix(b"REDIS").and_then(parse_digits);
+            let version = version.ok_or_else(|| invalid("it is not an RDB file"))?;
+            ensure(version <= VERSION.into(), "it is in a newer RDB format than this build reads")?;
+        }
+        loop {
+            match input.byte()? {
+                AUXILIARY => {
+                    return Ok(Some(Item::Fact { name: input.string()?, value: input.string()? }));
+                }
+                DATABASE => self.db = input.number()?,
+                EXPIRY_MS => expires_at_ms = Some(input.time()?.unwrap_or(0).max(1)),
+                TABLE_SIZES => drop((input.number()?, input.number()?)),
+                IDLE_TIME => drop(input.number()?),
+                FREQUENCY => drop(input.byte()?),
+                END => {
+                    let expected = input.checksum();
+                    return ensure(
+                        u64::from_le_bytes(input.array()?) == expected,
+                        "its checksum is wrong",
+                    )
+                    .and(Ok(None));
+                }
+                code => {
+                    let key = input.string()?;
+                    return Ok(Some(Item::Key {
+                        db: self.db,
+                        key,
+                        value: read_value(input, code, defaults)?,
+                        expires_at_ms,
+                    }));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Redis's snapshot format, version 14, as Redis 8.8 reads and writes it.
+//!
+//! One codec serves SAVE, compaction, DUMP and RESTORE. Whatever is read is distrusted: no length
+//! is believed before its bytes have arrived, and a value that contradicts itself is refused.
+
+mod decoder;
+mod encoder;
+mod file;
+mod listpack;
+mod stream;
+
+pub use file::{FileReader, FileWriter, Item};
+
+use crate::state::Value;
+use crate::stream::Defaults;
+use crc::{CRC_64_REDIS, Crc, Table};
+use decoder::Decoder;
+use encoder::Encoder;
+use std::io::{self, Read, Write};
+
+const VERSION: u16 = 14;
+
+static CRC: Crc<u64, Table<16>> = Crc::<u64, Table<16>>::new(&CRC_64_REDIS);
+
+/// DUMP's reply: a value, the format's version and a checksum.
+pub fn dump(value: &Value) -> io::Result<Vec<u8>> {
+    let mut encoder = Encoder::new(Vec::new());
+    encoder.byte(type_code(value));
+    write_value(&mut encoder, value)?;
+    encoder.bytes(&VERSION.to_le_bytes());
+    encoder.finish()
+}
+
+/// The body of a DUMP payload, if its version and checksum are right.
+pub fn unwrap_dump(payload: &[u8]) -> Option<&[u8]> {
+    let (covered, checksum) = payload.split_last_chunk()?;
+    let (body, version) = covered.split_last_chunk()?;
+    (u16::from_le_bytes(*version) <= VERSION
+        && u64::from_le_bytes(*checksum) == CRC.checksum(covered))
+    .then_some(body)
+}
+
+/// Reads what [`unwrap_dump`] returns.
+pub fn restore(body: &[u8], defaults: Defaults) -> io::Result<Value> {
+    let mut decoder = Decoder::new(body);
+    let code = decoder.byte()?;
+    read_value(&mut decoder, code, defaults)
+}
+
+fn type_code(value: &Value) -> u8 {
+    match value {
+        Value::Stream(_) => stream::Layout::NEWEST as u8,
+    }
+}
+
+fn write_value(encoder: &mut Encoder<impl Write>, value: &Value) -> io::Result<()> {
+    match value {
+        Value::Stream(stream) => stream::write(encoder, stream),
+    }
+}
+
+fn read_value(decoder: &mut Decoder<impl Read>, code: u8, defaults: Defaults) -> io::Result<Value> {
+    let layout = stream::Layout::from_code(code)
+        .ok_or_else(|| invalid(format!("a value has the unknown type {code}")))?;
+    Ok(Value::Stream(Box::new(stream::read(decoder, layout, defaults)?)))
+}
+
+fn invalid(what: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, what.into())
+}
+
+fn ensure(is_so: bool, otherwise: &'static str) -> io::Result<()> {
+    if is_so { Ok(()) } else { Err(invalid(otherwise)) }
+}

@@ -1,0 +1,63 @@
+//! A snapshot of the keyspace as it was at one moment, taken a slice at a time and without a fork.
+//!
+//! A walk copies keys in the background. A key that is about to change before the walk has reached
+//! it is copied first. Copies share their bulk with the originals, so each is cheap.
+
+use super::{Database, Keyspace, Record};
+
+/// A key as it was when the snapshot began.
+pub struct Captured {
+    pub db: usize,
+    pub key: Box<[u8]>,
+    pub record: Record,
+}
+
+/// One database's part. It stays with the keys through SWAPDB and FLUSHDB.
+pub(super) struct Capture {
+    /// The number that the database had.
+    db: usize,
+    /// Records marked with this have been copied, or are newer than the snapshot.
+    pub epoch: u32,
+    /// The positions below this are still to be walked.
+    pub remaining: usize,
+    pub copies: Vec<Captured>,
+}
+
+impl Capture {
+    #[inline]
+    pub fn preserve(&mut self, key: &[u8], record: &mut Record) {
+        if std::mem::replace(&mut record.epoch, self.epoch) != self.epoch {
+            self.copies.push(Captured { db: self.db, key: key.into(), record: record.clone() });
+        }
+    }
+}
+
+impl Keyspace {
+    pub fn begin_capture(&mut self) {
+        self.epoch += 1;
+        for (db, database) in self.databases.iter_mut().enumerate() {
+            let remaining = database.records().len();
+            database.capture = (remaining > 0).then(|| Capture {
+                db,
+                epoch: self.epoch,
+                remaining,
+                copies: Vec::new(),
+            });
+        }
+    }
+
+    /// Walks about `steps` further. Returns the keys copied since last time, and whether that is all.
+    pub fn continue_capture(&mut self, mut steps: usize) -> (Vec<Captured>, bool) {
+        let (mut copies, mut is_complete) = (Vec::new(), true);
+        for database in self.databases.iter_mut().chain(&mut self.flushed) {
+            is_complete &= database.continue_capture(&mut steps, &mut copies);
+        }
+        (copies, is_complete)
+    }
+
+    /// Returns the databases that were flushed meanwhile, and were kept for the snapshot's sake.
+    pub fn end_capture(&mut self) -> Vec<Database> {
+        self.databases.iter_mut().for_each(|database| database.capture = None);
+        std::mem::take(&mut self.flushed)
+    }
+}

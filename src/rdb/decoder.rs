@@ -1,18 +1,18 @@
 //! Reads the lengths, strings and times that everything else is made of.
 
 use super::{CRC, ensure, invalid};
-use crc::{Digest, Table};
+use crc_fast::Digest;
 use std::io::{self, ErrorKind, Read};
 
 pub struct Decoder<R> {
     input: R,
     offset: u64,
-    digest: Digest<'static, u64, Table<16>>,
+    digest: Digest,
 }
 
 impl<R: Read> Decoder<R> {
     pub fn new(input: R) -> Self {
-        Self { input, offset: 0, digest: CRC.digest() }
+        Self { input, offset: 0, digest: Digest::new(CRC) }
     }
 
     pub fn offset(&self) -> u64 {
@@ -21,7 +21,7 @@ impl<R: Read> Decoder<R> {
 
     /// Of everything read so far.
     pub fn checksum(&self) -> u64 {
-        self.digest.clone().finalize()
+        self.digest.finalize()
     }
 
     fn fill(&mut self, bytes: &mut [u8]) -> io::Result<()> {

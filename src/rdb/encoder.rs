@@ -1,19 +1,19 @@
 //! Writes the lengths, strings and times that everything else is made of.
 
 use super::CRC;
-use crc::{Digest, Table};
+use crc_fast::Digest;
 use std::io::{self, Write};
 
 /// Gathers bytes, and passes them on in large pieces with a running checksum.
 pub struct Encoder<W> {
     out: W,
     buffer: Vec<u8>,
-    digest: Digest<'static, u64, Table<16>>,
+    digest: Digest,
 }
 
 impl<W: Write> Encoder<W> {
     pub fn new(out: W) -> Self {
-        Self { out, buffer: Vec::new(), digest: CRC.digest() }
+        Self { out, buffer: Vec::new(), digest: Digest::new(CRC) }
     }
 
     pub fn byte(&mut self, byte: u8) {

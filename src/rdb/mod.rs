@@ -13,14 +13,14 @@ pub use file::{FileReader, FileWriter, Item};
 
 use crate::state::Value;
 use crate::stream::Defaults;
-use crc::{CRC_64_REDIS, Crc, Table};
+use crc_fast::CrcAlgorithm;
 use decoder::Decoder;
 use encoder::Encoder;
 use std::io::{self, Read, Write};
 
 const VERSION: u16 = 14;
 
-static CRC: Crc<u64, Table<16>> = Crc::<u64, Table<16>>::new(&CRC_64_REDIS);
+const CRC: CrcAlgorithm = CrcAlgorithm::Crc64Redis;
 
 /// DUMP's reply: a value, the format's version and a checksum.
 pub fn dump(value: &Value) -> io::Result<Vec<u8>> {
@@ -36,7 +36,7 @@ pub fn unwrap_dump(payload: &[u8]) -> Option<&[u8]> {
     let (covered, checksum) = payload.split_last_chunk()?;
     let (body, version) = covered.split_last_chunk()?;
     (u16::from_le_bytes(*version) <= VERSION
-        && u64::from_le_bytes(*checksum) == CRC.checksum(covered))
+        && u64::from_le_bytes(*checksum) == crc_fast::checksum(CRC, covered))
     .then_some(body)
 }
 

@@ -49,7 +49,7 @@ pub struct Parser {
 
 impl Parser {
     /// Parses the request at the front of `input`.
-    #[inline]
+    #[inline(always)]
     pub fn parse<'a>(
         &mut self,
         input: &'a [u8],

@@ -63,7 +63,7 @@ impl Journal {
     }
 
     /// Has `encode` write one command, if anyone is reading.
-    #[inline]
+    #[inline(always)]
     pub fn effect(&mut self, db: DbIndex, encode: impl FnOnce(&mut Writer)) {
         self.step.is_binding = true;
         self.record(db, encode);

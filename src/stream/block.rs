@@ -18,7 +18,7 @@ use crate::short;
 #[derive(Clone, Copy)]
 pub struct BlockLimits {
     entries: usize,
-    bytes: usize,
+    pub(super) bytes: usize,
 }
 
 impl BlockLimits {

@@ -15,7 +15,8 @@ use std::sync::Arc;
 #[derive(Clone, Default)]
 pub struct Entries {
     full: OrdMap<StreamId, Arc<Block>>,
-    tail: Option<Arc<Block>>,
+    /// Never larger than the block limit, since a clone copies it.
+ tail: Option<Block>,
     totals: Totals,
 }
 
@@ -42,9 +43,9 @@ impl Totals {
     }
 
     #[inline]
-    fn change<R>(&mut self, block: &mut Arc<Block>, change: impl FnOnce(&mut Block) -> R) -> R {
+    fn change<R>(&mut self, block: &mut Block, change: impl FnOnce(&mut Block) -> R) -> R {
         self.subtract(block);
-        let result = change(Arc::make_mut(block));
+        let result = change(block);
         self.add(block);
         result
     }
@@ -74,13 +75,13 @@ impl Entries {
 
     pub fn last_id(&self) -> Option<StreamId> {
         self.tail
-            .as_deref()
+            .as_ref()
             .map(Block::last_id)
             .or_else(|| self.full.get_max().map(|&(last_id, _)| last_id))
     }
 
     pub fn blocks(&self) -> impl Iterator<Item = &Block> {
-        self.full.values().chain(&self.tail).map(Arc::as_ref)
+        self.full.values().map(Arc::as_ref).chain(&self.tail)
     }
 
     pub fn last(&self) -> Option<Entry<'_>> {
@@ -109,7 +110,7 @@ impl Entries {
     /// The entries up to `end`, newest first.
     pub fn ending_at(&self, end: StreamId) -> impl Iterator<Item = Entry<'_>> {
         let before = |id: StreamId| Some(&**self.full.get_prev(&id.previous()?)?.1);
-        let last = self.block_from(end).or(self.tail.as_deref()).or_else(|| before(end));
+        let last = self.block_from(end).or(self.tail.as_ref()).or_else(|| before(end));
         // A block can only be decoded forwards.
         std::iter::successors(last, move |block| before(block.last_id())).flat_map(move |block| {
             let mut entries = Vec::with_capacity(block.len());
@@ -130,14 +131,20 @@ impl Entries {
     }
 
     fn start_block(&mut self, id: StreamId, fields: Args, limits: BlockLimits) {
-        let block = Block::new(id, fields, self.tail.as_deref(), limits);
+        let block = Block::new(id, fields, self.tail.as_ref(), limits);
         self.totals.add(&block);
-        if let Some(mut full) = self.tail.replace(Arc::new(block)) {
-            if full.is_wasting(12) {
-                self.totals.change(&mut full, Block::shrink);
-            }
-            self.full.insert(full.last_id(), full);
+        self.seal_tail();
+        if self.tail.insert(block).stored_bytes() > limits.bytes {
+            self.seal_tail();
         }
+    }
+
+    fn seal_tail(&mut self) {
+        let Some(mut block) = self.tail.take() else { return };
+        if block.is_wasting(12) {
+            self.totals.change(&mut block, Block::shrink);
+        }
+        self.full.insert(block.last_id(), Arc::new(block));
     }
 
     pub(super) fn remove(&mut self, id: StreamId) -> bool {
@@ -154,13 +161,13 @@ impl Entries {
     #[inline]
     pub(super) fn block_from(&self, id: StreamId) -> Option<&Block> {
         let full = self.full.get_next(&id).map(|(_, block)| &**block);
-        full.or(self.tail.as_deref().filter(|tail| tail.last_id() >= id))
+        full.or(self.tail.as_ref().filter(|tail| tail.last_id() >= id))
     }
 
     /// Takes out the block that ends with `last_id`.
     pub(super) fn take_block(&mut self, last_id: StreamId) -> Option<Arc<Block>> {
         let tail = self.tail.take_if(|tail| tail.last_id() == last_id);
-        tail.or_else(|| self.full.remove(&last_id)).inspect(|block| self.totals.subtract(block))
+        tail.map(Arc::new).or_else(|| self.full.remove(&last_id)).inspect(|block| self.totals.subtract(block))
     }
 
     /// [Sweeps](Block::sweep) the block that [`block_from`](Self::block_from) names.
@@ -178,7 +185,7 @@ impl Entries {
             }
             return;
         };
-        self.totals.change(block, |block| {
+        self.totals.change(Arc::make_mut(block), |block| {
             block.sweep(judge);
             if block.is_wasting(2) {
                 block.shrink();

@@ -6,7 +6,7 @@ use crate::journal::{all_data, run_random_requests};
 use crate::simulation::Simulation;
 use crate::support::server::{Server, peer_program, scratch_dir};
 use crate::support::value::Value;
-use crc::{CRC_64_REDIS, Crc};
+use crc_fast::CrcAlgorithm::Crc64Redis;
 use std::process::Command;
 
 const PACKING: &[&str] = &["radix-tree-keys", "radix-tree-nodes"];
@@ -87,7 +87,7 @@ fn a_forged_payload_is_refused_or_makes_a_stream_that_works() {
                 .choice(&[0, 1, 2, 0x7f, 0x80, 0x81, 0xc3, 0xf0, 0xf4, 0xff, forged[at] ^ 1])
                 .unwrap();
         }
-        forged.extend(Crc::<u64>::new(&CRC_64_REDIS).checksum(&forged).to_le_bytes());
+        forged.extend(crc_fast::checksum(Crc64Redis, &forged).to_le_bytes());
         let reply = restore(&mut broker, "s", "0", &forged, &["REPLACE"]);
         assert!(reply == "+OK" || reply == "-ERR Bad data format", "{reply}");
         if reply == "+OK" {

@@ -105,6 +105,8 @@ impl Disk for RealDisk {
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
+        #[cfg(target_os = "linux")]
+        evict_gently(path);
         naming(path, fs::remove_file(path))
     }
 
@@ -120,6 +122,20 @@ impl Disk for RealDisk {
             Err(fs::TryLockError::WouldBlock) => Ok(None),
             Err(fs::TryLockError::Error(error)) => naming(folder, Err(error)),
         }
+    }
+}
+
+/// Removing a large file frees all its cached pages in one long call, which on a single core holds
+/// up the loop. This frees them beforehand, a little at a time. It is only advice, so it cannot fail.
+#[cfg(target_os = "linux")]
+fn evict_gently(path: &Path) {
+    const STEP_BYTES: u64 = 2 << 20;
+    let Ok(file) = File::open(path) else { return };
+    for step in 0..file.metadata().map_or(0, |metadata| metadata.len() / STEP_BYTES) {
+        let (offset, len) = ((step * STEP_BYTES) as libc::off_t, STEP_BYTES as libc::off_t);
+        // SAFETY: the call takes no pointers, and the descriptor is open.
+        unsafe { libc::posix_fadvise(file.as_raw_fd(), offset, len, libc::POSIX_FADV_DONTNEED) };
+        std::thread::yield_now();
     }
 }
 

@@ -16,7 +16,7 @@ use std::sync::Arc;
 pub struct Entries {
     full: OrdMap<StreamId, Arc<Block>>,
     /// Never larger than the block limit, since a clone copies it.
- tail: Option<Block>,
+    tail: Option<Block>,
     totals: Totals,
 }
 
@@ -167,7 +167,9 @@ impl Entries {
     /// Takes out the block that ends with `last_id`.
     pub(super) fn take_block(&mut self, last_id: StreamId) -> Option<Arc<Block>> {
         let tail = self.tail.take_if(|tail| tail.last_id() == last_id);
-        tail.map(Arc::new).or_else(|| self.full.remove(&last_id)).inspect(|block| self.totals.subtract(block))
+        tail.map(Arc::new)
+            .or_else(|| self.full.remove(&last_id))
+            .inspect(|block| self.totals.subtract(block))
     }
 
     /// [Sweeps](Block::sweep) the block that [`block_from`](Self::block_from) names.

@@ -258,3 +258,33 @@ fn stop_ends_run_after_the_turn() {
     reactor.run(&mut recorder).unwrap();
     assert_eq!(recorder.calls, ["before sleep", "read 0 x", "timer last"]);
 }
+
+#[test]
+fn a_handler_is_called_for_a_resumed_file_and_for_a_waker() {
+    struct Reluctant(u32);
+    impl Handler for Reluctant {
+        type File = ();
+        type Timer = ();
+
+        fn readable(&mut self, _: &mut Reactor<Self>, (): ()) -> Progress {
+            self.0 += 1;
+            Progress::WouldBlock
+        }
+    }
+    let (mut handler, mut reactor) = (Reluctant(0), Reactor::new().unwrap());
+    let (mut ours, mut theirs) = UnixStream::pair().unwrap();
+    let id = reactor.add_file(&mut ours, ()).unwrap();
+    theirs.write_all(b"x").unwrap();
+    reactor.turn(&mut handler).unwrap();
+    reactor.resume_reading(id);
+    reactor.resume_reading(id);
+    reactor.turn(&mut handler).unwrap();
+    assert_eq!(handler.0, 2);
+
+    let waker = reactor.add_waker(()).unwrap();
+    std::thread::scope(|scope| {
+        scope.spawn(|| waker.wake().unwrap());
+        reactor.turn(&mut handler).unwrap();
+    });
+    assert_eq!(handler.0, 3);
+}

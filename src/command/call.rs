@@ -66,9 +66,6 @@ impl<'a> Call<'a> {
     /// Runs, queues or refuses one request. An empty one is ignored.
     #[inline]
     pub fn dispatch(&mut self, args: Args) {
-        if args.is_empty() {
-            return;
-        }
         let reply_start = self.reply.len();
         let mode = &mut self.client().reply_mode;
         let is_muted = *mode != ReplyMode::On;
@@ -76,6 +73,9 @@ impl<'a> Call<'a> {
             *mode = ReplyMode::On;
         }
         self.is_muted = is_muted;
+        if args.is_empty() {
+            return;
+        }
 
         match self.table.resolve(args) {
             Ok(command) => self.admit(command, args),
@@ -155,8 +155,15 @@ impl<'a> Call<'a> {
     /// Sees to it that a command's keys have not expired, and that what it changes can be stored.
     #[inline]
     fn prepare(&mut self, spec: &Spec, args: Args) -> Result {
+        if spec.has(Flag::Write) && self.state.is_room_limited() {
+            let room = self.state.reserve(self.journal_bytes(spec, args));
+            // EXEC has found room for it all. Should that prove short, the reply waits for more.
+            if self.patience != Patience::None {
+                room?;
+            }
+        }
         if spec.uses_keyspace() {
-            self.enter_keyspace(spec.has(Flag::Write), || effect_bytes(args))?;
+            self.enter_keyspace()?;
         }
         if self.state.keyspace.may_have_expired(self.state.expiry_now_ms()) {
             spec.keys_in(args).for_each(|(key, _)| self.state.expire_if_due(self.db, key));
@@ -165,19 +172,25 @@ impl<'a> Call<'a> {
     }
 
     #[inline]
-    pub(super) fn enter_keyspace(
-        &mut self,
-        writes: bool,
-        effect_bytes: impl FnOnce() -> usize,
-    ) -> Result {
+    pub(super) fn enter_keyspace(&mut self) -> Result {
         if let Some(failure) = &self.state.marks.failure {
             return Err(failure.clone().into());
         }
-        if writes {
-            self.state.reserve(effect_bytes)?;
-        }
         self.shows_keyspace = true;
         Ok(())
+    }
+
+    /// About the most journal that a request can make. Several effects may each repeat its key.
+    #[inline]
+    pub(super) fn journal_bytes(&self, spec: &Spec, args: Args) -> usize {
+        let (words, key) = (
+            args.iter().map(|word| word.len() + 16).sum::<usize>(),
+            args.get(1).map_or(0, |key| key.len()),
+        );
+        words
+            + 4 * key
+            + 256
+            + spec.extra_journal.and_then(|estimate| estimate(self, args)).unwrap_or(0)
     }
 
     /// How far the journal must be synced for all that this client has written to be on disk.
@@ -236,10 +249,4 @@ impl<'a> Call<'a> {
         self.reply.count(count.into());
         Ok(())
     }
-}
-
-/// About the most journal that a request makes, unless it hands out entries that it does not name.
-#[inline]
-pub(super) fn effect_bytes(args: Args) -> usize {
-    args.iter().map(|word| word.len() + 16).sum::<usize>() + 256
 }

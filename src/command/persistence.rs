@@ -80,7 +80,7 @@ fn waitaof(call: &mut Call, args: Args) -> Result {
             "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.".into()
         );
     }
-    call.enter_keyspace(false, || 0)?;
+    call.enter_keyspace()?;
 
     // Inside a transaction, the step's own effects are not even recorded yet.
     let is_synced = has_log

@@ -25,6 +25,8 @@ pub struct Spec {
     pub flags: Flags,
     pub keys: &'static [Keys],
     pub subcommands: &'static [Spec],
+    /// For a command that can journal far more than its request holds: about how much, at most.
+    pub extra_journal: Option<fn(&Call, Args) -> Option<usize>>,
     /// The arguments, in the notation that [`syntax`](super::syntax) reads.
     pub syntax: &'static str,
     pub summary: &'static str,
@@ -39,6 +41,7 @@ impl Spec {
             flags: Flags::of(flags),
             keys: &[],
             subcommands: &[],
+            extra_journal: None,
             syntax: "",
             summary: "",
         }
@@ -67,6 +70,10 @@ impl Spec {
 
     pub const fn subcommands(self, subcommands: &'static [Spec]) -> Self {
         Self { subcommands, ..self }
+    }
+
+    pub const fn extra_journal(self, estimate: fn(&Call, Args) -> Option<usize>) -> Self {
+        Self { extra_journal: Some(estimate), ..self }
     }
 
     pub const fn docs(self, syntax: &'static str, summary: &'static str) -> Self {

@@ -2,9 +2,9 @@
 
 use super::Flag::*;
 use super::blocking::Patience;
-use super::call::effect_bytes;
 use super::{Call, Error, Family, Flag, Keys, Result, Spec};
 use crate::resp::Args;
+use crate::state::Closing;
 
 const CONTROL: &[Flag] = &[NoScript, Loading, Stale, Fast, AllowBusy, Unqueued];
 
@@ -52,13 +52,19 @@ fn exec(call: &mut Call, _: Args) -> Result {
         return Ok(());
     }
     // Room for all of it comes first, so that a full disk does not stop it half way.
-    let table = call.table;
-    let writes = transaction.queued.iter().filter(|queued| table[queued.command].spec.has(Write));
-    if writes.clone().next().is_some() {
-        let entered = call.enter_keyspace(true, || {
-            writes.map(|queued| effect_bytes(&queued.request.words())).sum()
-        });
-        entered.map_err(|error| Error::transaction_discarded(&error))?;
+    if call.state.is_room_limited() {
+        let requests = transaction
+            .queued
+            .iter()
+            .map(|queued| (call.table[queued.command].spec, &queued.request));
+        let writes = requests.filter(|(spec, _)| spec.has(Write));
+        if let bytes @ 1.. =
+            writes.map(|(spec, request)| call.journal_bytes(spec, &request.words())).sum()
+        {
+            call.state
+                .reserve(bytes)
+                .map_err(|cause| Error::transaction_discarded(&cause.into()))?;
+        }
     }
 
     // The date stands still, so that no key expires in the middle.
@@ -69,6 +75,12 @@ fn exec(call: &mut Call, _: Args) -> Result {
         let command = &call.table[queued.command];
         call.state.start_timing(command.id, command.spec.has(Fast));
         call.execute(command, &queued.request.words());
+        // The rest must still run, but replies to a client that is past its limit need not be kept.
+        call.state.enforce_output_limits(call.id, call.reply.len() + call.pushes.len());
+        if call.client().closing() == Some(Closing::Now) {
+            call.reply.bytes.clear();
+            call.pushes.clear();
+        }
     }
     call.patience = patience;
     call.state.clock.hold_date(false);

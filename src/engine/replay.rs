@@ -23,6 +23,20 @@ impl ReplayError {
 }
 
 impl Engine {
+    /// IDMP keys lapse by the date alone, so that is not journalled. This catches up after a load.
+    pub(crate) fn forget_lapsed_keys(&mut self) {
+        let state = &mut self.state;
+        for db in state.keyspace.indexes() {
+            for position in 0..state.keyspace[db].records().len() {
+                state.keyspace[db]
+                    .stream_at(position)
+                    .1
+                    .idempotency
+                    .expire(state.clock.unix_ms(), usize::MAX);
+            }
+        }
+    }
+
     /// Applies whole steps of a journal. It goes on past an effect that fails, and returns what was
     /// wrong with the first.
     pub(crate) fn replay(&mut self, mut effects: &[u8]) -> Result<(), ReplayError> {

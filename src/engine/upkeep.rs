@@ -25,6 +25,8 @@ pub struct Upkeep {
     /// Some stream in this pass had more to remove than a slice allows.
     has_backlog: bool,
     is_behind: bool,
+    /// The log has no room for a trim.
+    lacks_room: bool,
 }
 
 impl Upkeep {
@@ -36,6 +38,7 @@ impl Upkeep {
 
     pub fn run_slice(&mut self, state: &mut State) {
         let (mut steps, mut removed) = (0, 0);
+        self.lacks_room = false;
         while steps < STEPS_PER_SLICE {
             let len = state.keyspace[self.db].records().len();
             let remaining = self.remaining.map_or(len, |remaining| remaining.min(len));
@@ -61,8 +64,11 @@ impl Upkeep {
     /// Returns how many entries and IDMP keys went.
     fn remove_surplus(&mut self, state: &mut State, position: usize, steps: &mut usize) -> usize {
         let now_ms = state.clock.unix_ms();
-        let key_len = state.keyspace[self.db].records().at(position).0.len();
-        let can_journal = state.reserve(|| key_len + 256).is_ok();
+        let key = state.keyspace[self.db].records().at(position).0;
+        let (policy, key_len) = (state.config.stream_policies.for_key(key).cloned(), key.len());
+        // One refusal stands for the slice, since asking a full disk again is slow.
+        self.lacks_room =
+            self.lacks_room || (policy.is_some() && state.reserve(key_len + 256).is_err());
         let (key, mut stream) = state.keyspace[self.db].stream_at(position);
 
         let max_keys = STEPS_PER_SLICE / STEPS_PER_IDMP_KEY;
@@ -70,12 +76,12 @@ impl Upkeep {
         *steps += forgotten * STEPS_PER_IDMP_KEY;
         self.has_backlog |= forgotten == max_keys;
 
-        let Some(policy) = state.config.stream_policies.for_key(key).filter(|_| can_journal) else {
+        let Some(policy) = policy.filter(|_| !self.lacks_room) else {
             return forgotten;
         };
         // Each step of a trim that spares entries asks every group.
         let weight = if policy.drops_unacked { 1 } else { stream.groups.len().max(1) };
-        let trim = trim_for(policy, now_ms, STEPS_PER_SLICE.div_ceil(weight));
+        let trim = trim_for(&policy, now_ms, STEPS_PER_SLICE.div_ceil(weight));
         let trimmed = stream.trim(&trim);
         *steps += trimmed.steps * weight;
         self.has_backlog |= trimmed.is_unfinished;

@@ -18,23 +18,14 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-/// Reads all the data in `dir` as a start would, and returns a report for people.
+/// Reads all the data in a folder as a start would, and returns a report for people. `path` is the
+/// folder, or the snapshot in it if that has another name than `dump.rdb`.
 ///
 /// Without `repair` it changes nothing, and damage is an error. With it, whatever can still be read
 /// is written anew, and the damaged files are kept beside it.
-pub fn check(dir: &Path, repair: bool) -> Result<String, DataError> {
-    let dir = std::path::absolute(dir)?;
-    let dir = dir
-        .parent()
-        .filter(|_| dir.ends_with(folder::NAME) && !dir.join(folder::NAME).exists())
-        .unwrap_or(&dir);
-    let new_engine = || {
-        Engine::new(
-            Config { dir: dir.into(), databases: MAX_DATABASES, ..Config::default() },
-            Clock::system(),
-            0,
-        )
-    };
+pub fn check(path: &Path, repair: bool) -> Result<String, DataError> {
+    let config = config_for(std::path::absolute(path)?);
+    let new_engine = || Engine::new(config.clone(), Clock::system(), 0);
     let (mut from_log, mut from_dump) = (new_engine(), new_engine());
     let mut keeper =
         keeper_for(&from_log.state, Arc::new(RealDisk), Helpers::Stepped(Rc::new(|_| true)))?;
@@ -71,7 +62,7 @@ pub fn check(dir: &Path, repair: bool) -> Result<String, DataError> {
         );
     }
     if report.is_empty() && dump_losses.is_empty() {
-        return Err(io::Error::other(format!("{} holds no data of aeddy's", dir.display())).into());
+        return Err(io::Error::other(format!("{} holds no data of aeddy's", path.display())).into());
     }
 
     if !log_losses.is_empty() {
@@ -85,6 +76,17 @@ pub fn check(dir: &Path, repair: bool) -> Result<String, DataError> {
         ));
     }
     Ok(conclude(report, [dump_losses, log_losses].concat()))
+}
+
+fn config_for(mut dir: PathBuf) -> Config {
+    let mut config = Config { databases: MAX_DATABASES, ..Config::default() };
+    if dir.is_file() {
+        config.dbfilename = dir.file_name().unwrap_or_default().into();
+        dir.pop();
+    } else if dir.ends_with(folder::NAME) && !dir.join(folder::NAME).exists() {
+        dir.pop();
+    }
+    Config { dir, ..config }
 }
 
 fn summary(path: &Path, engine: &Engine) -> String {

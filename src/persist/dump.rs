@@ -34,11 +34,11 @@ impl Dump {
         let mut start = Vec::new();
         Sequential::new(file, 0).take(48).read_to_end(&mut start)?;
         let has = |field: &[u8]| memchr::memmem::find(&start, field).is_some();
-        Ok(if has(b"\x0caeddy-format") || has(b"\x0daeddy-version") {
-            Author::Us
-        } else {
-            Author::Another
-        })
+        let is_ours = has(b"\x0caeddy-format") || has(b"\x0daeddy-version");
+        // Emptied, cut very short or zeroed, it may well have been ours, and must not be passed over.
+        let is_wiped = b"REDIS0014\xfa\x0caeddy-format".starts_with(&start)
+            || start.iter().all(|&byte| byte == 0);
+        Ok(if is_ours || is_wiped { Author::Us } else { Author::Another })
     }
 
     /// Puts a draft in its place, and does away with a log that it outdates.

@@ -9,12 +9,10 @@ use std::path::{Path, PathBuf};
 #[expect(missing_docs, reason = "the messages say what each variant and field is")]
 pub enum DataError {
     #[error(
-        "{} is damaged at offset {offset}: {problem}. Nothing was changed. {SALVAGE}",
-        file.display()
-    )]
+        "{} is damaged at offset {offset}: {problem}. Nothing was changed. {}", file.display(), advice(file))]
     Damaged { file: PathBuf, offset: u64, problem: String },
 
-    #[error("{} is missing. Nothing was changed. {SALVAGE}", file.display())]
+    #[error("{} is missing. Nothing was changed. {}", file.display(), advice(file))]
     Missing { file: PathBuf },
 
     #[error(
@@ -42,7 +40,14 @@ pub enum DataError {
     Io(#[from] io::Error),
 }
 
-const SALVAGE: &str = "Restore a backup, or run `aeddy check DIR --repair` to salvage what is left";
+fn advice(file: &Path) -> String {
+    let log = file.parent().filter(|folder| folder.ends_with(super::folder::NAME));
+    let target = log.and_then(Path::parent).unwrap_or(file);
+    format!(
+        "Restore a backup, or run `aeddy check {} --repair` to salvage what is left",
+        target.display()
+    )
+}
 
 impl DataError {
     pub(super) fn damaged(file: &Path, offset: u64, problem: impl ToString) -> Self {

@@ -4,6 +4,7 @@ use super::disk::Sequential;
 use super::manifest::LogId;
 use super::{DataError, DiskFile, FORMAT};
 use std::io::{self, Read};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -110,14 +111,14 @@ impl Frames {
         self.size
     }
 
-    /// The next frame's offset, header and payload.
-    pub fn next(&mut self) -> io::Result<Option<(u64, Header, &[u8])>> {
+    /// The next frame's offset and header.
+    pub fn next(&mut self) -> io::Result<Option<(u64, Header)>> {
         let mut at = self.offset;
         self.saw_junk = false;
         while at < self.size {
             if let Some(header) = self.sound_frame_at(at)? {
                 self.offset = at + FRAME_HEADER_BYTES as u64 + header.len;
-                return Ok(Some((at, header, self.bytes(self.offset - header.len, header.len)?)));
+                return Ok(Some((at, header)));
             }
             // Looking for one byte of the magic means that the edge of a window hides none.
             let ahead = self.bytes(at, 4096)?;
@@ -126,6 +127,27 @@ impl Frames {
             at += skip as u64;
         }
         Ok(None)
+    }
+
+    /// Whether a power cut could have made a hole of this stretch. A sector that did not reach the
+    /// disk reads as zeros from wherever the log ended when that sector last did.
+    pub fn could_be_torn(&mut self, hole: Range<u64>) -> io::Result<bool> {
+        /// Every size of sector is a multiple of this.
+        const GRAIN: u64 = 64;
+        let mut start = hole.start;
+        while start < hole.end {
+            let len = GRAIN - start % GRAIN;
+            if self.bytes(start, len)?.iter().all(|&byte| byte == 0) {
+                return Ok(true);
+            }
+            start += len;
+        }
+        Ok(false)
+    }
+
+    /// The payload of the frame that [`next`](Self::next) has just returned.
+    pub fn payload(&mut self, header: &Header) -> io::Result<&[u8]> {
+        self.bytes(self.offset - header.len, header.len)
     }
 
     fn sound_frame_at(&mut self, at: u64) -> io::Result<Option<Header>> {

@@ -231,10 +231,10 @@ impl Keeper {
             (u64::from(state.config.auto_rewrite_percentage), log.total_bytes());
         let has_grown =
             percentage > 0 && (size - log.snapshot_bytes) * 100 / percentage >= log.snapshot_bytes;
-        // Without the last condition, a tiny minimum would have an idle log compacted for ever.
+        // Each attempt adds a segment, so an idle log is not tried again and again.
         size > state.config.auto_rewrite_min_bytes as u64
             && has_grown
-            && log.written > log.manifest.position
+            && log.has_news()
             && self.compactions.may_retry(state)
     }
 
@@ -296,14 +296,13 @@ impl Keeper {
             Order::Compact => self.compactions.is_wanted = true,
             Order::Sync => self.log.iter_mut().for_each(|log| log.is_sync_wanted = true),
             Order::SwitchLog => self.switch_log(state).map_err(plain)?,
-            Order::PrepareToStop { saves } => {
-                self.flush_log(state).map_err(plain)?;
-                if saves {
-                    if running == Some(Purpose::Save) {
-                        self.background.cancel(state);
-                    }
-                    self.save(state).map_err(plain)?;
+            // What the log still lacks was never confirmed, so it is no reason to keep running.
+            Order::PrepareToStop { saves: false } => {}
+            Order::PrepareToStop { saves: true } => {
+                if running == Some(Purpose::Save) {
+                    self.background.cancel(state);
                 }
+                self.flush_log(state).and_then(|()| self.save(state)).map_err(plain)?;
             }
             Order::Close => {
                 self.background.cancel(state);

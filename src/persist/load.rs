@@ -36,9 +36,19 @@ pub fn open(engine: &mut Engine, disk: Arc<dyn Disk>, helpers: Helpers) -> Resul
             recovered = Some(recover(engine, &keeper.folder, manifest, &mut OnDamage::Stop)?);
             Some(&keeper.folder.path)
         }
-        (None, Some(dump)) => dump.load(&mut engine.state).map(|()| Some(&keeper.dump.path))?,
+        (None, Some(dump)) => {
+            if !dump.origin.log_had_ended {
+                log::warn!(
+                    "{} was saved beside a log that is not here. Unless you are restoring a backup, it lacks all later writes",
+                    keeper.dump.path.display()
+                );
+            }
+            dump.load(&mut engine.state)?;
+            Some(&keeper.dump.path)
+        }
         (None, None) => None,
     };
+    engine.forget_lapsed_keys();
     let state = &mut engine.state;
     match source {
         Some(path) => log::info!(

@@ -1,8 +1,8 @@
 //! Reading the log back: the snapshot, then every frame in order.
 //!
 //! The first hole ends the replay. If any frame after it says that the log had been synced past the
-//! hole, confirmed data is gone, and that is damage. Otherwise it is the torn end of a write that
-//! nobody was promised, and it is cut off.
+//! hole, confirmed data is gone, and that is damage. So is a hole with frames after it that no power
+//! cut could have made. Anything else is the torn end of unsynced writes, and is cut off.
 
 use super::disk::Sequential;
 use super::error::OnDamage;
@@ -92,15 +92,20 @@ impl Recovered {
         let mut frames = Frames::new(file, self.manifest.id)?;
         let (mut progress, mut end) = (Progress::new(&path, frames.size()), SEGMENT_HEADER_BYTES);
 
-        while let Some((offset, header, payload)) = frames.next()? {
+        while let Some((offset, header)) = frames.next()? {
             progress.reached(offset);
+            let is_altered =
+                self.hole.is_none() && offset != end && !frames.could_be_torn(end..offset)?;
             if offset != end {
                 self.hole.get_or_insert(Place { segment, offset: end });
             } else if header.position != self.position {
                 self.hole.get_or_insert(self.end);
             }
             if let Some(hole) = self.hole {
-                if header.synced <= self.position && matches!(on_damage, OnDamage::Stop) {
+                if header.synced <= self.position
+                    && !is_altered
+                    && matches!(on_damage, OnDamage::Stop)
+                {
                     continue;
                 }
                 let problem = "a frame is missing or fails its checksum, and it is not the last";
@@ -111,7 +116,7 @@ impl Recovered {
                 ))?;
                 self.hole = None;
             }
-            if let Err(problem) = engine.replay(payload) {
+            if let Err(problem) = engine.replay(frames.payload(&header)?) {
                 on_damage.found(unreplayable(&path, offset, problem))?;
             }
             end = frames.offset;

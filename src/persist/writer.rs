@@ -36,6 +36,14 @@ impl Segment {
         Self { file, end, allocated: end, touched: end }
     }
 
+    /// Gives back the reserve if it can, and syncs.
+    fn close(self) -> io::Result<()> {
+        if let Err(error) = self.file.truncate(self.end) {
+            log::warn!("Cannot give back the log's reserved space: {error}");
+        }
+        self.file.sync()
+    }
+
     fn room(&self) -> u64 {
         self.allocated.saturating_sub(self.end + SLACK_BYTES)
     }
@@ -84,8 +92,9 @@ pub struct LogWriter {
     pub snapshot_bytes: u64,
     pub earlier_bytes: u64,
     /// Earlier segments that the next sync must cover too.
-    unsynced_files: Vec<Arc<dyn DiskFile>>,
-    /// These three are positions in the journal.
+    unsynced_segments: Vec<Segment>,
+    /// These four are positions in the journal.
+    segment_start: u64,
     pub written: u64,
     pub synced: u64,
     marked: u64,
@@ -102,11 +111,12 @@ impl LogWriter {
     pub fn new(manifest: Manifest, segment: Segment, position: u64, helpers: Helpers) -> Self {
         Self {
             marked: manifest.position,
+            segment_start: manifest.position,
             manifest,
             segment,
             snapshot_bytes: 0,
             earlier_bytes: 0,
-            unsynced_files: Vec::new(),
+            unsynced_segments: Vec::new(),
             written: position,
             synced: position,
             syncer: Helper::new("aeddy-sync", helpers),
@@ -170,7 +180,7 @@ impl LogWriter {
         let unsynced = self.written - self.synced;
         match policy {
             _ if self.is_syncing() => None,
-            _ if !self.unsynced_files.is_empty() => Some(Duration::ZERO),
+            _ if !self.unsynced_segments.is_empty() => Some(Duration::ZERO),
             _ if unsynced == 0 => None,
             _ if self.is_sync_wanted => Some(Duration::ZERO),
             Fsync::EverySecond if unsynced < MAX_UNSYNCED_BYTES / 2 => {
@@ -182,9 +192,15 @@ impl LogWriter {
     }
 
     fn sync_job(&mut self) -> impl FnOnce() -> io::Result<u64> + use<> {
-        let (mut files, position) = (std::mem::take(&mut self.unsynced_files), self.written);
-        files.push(self.segment.file.clone());
-        move || files.into_iter().try_for_each(|file| file.sync()).and(Ok(position))
+        let (earlier, file, position) =
+            (std::mem::take(&mut self.unsynced_segments), self.segment.file.clone(), self.written);
+        move || {
+            earlier
+                .into_iter()
+                .try_for_each(Segment::close)
+                .and_then(|()| file.sync())
+                .and(Ok(position))
+        }
     }
 
     /// Writes the journal as one frame, or a mark if only a sync has happened. What cannot be written
@@ -197,7 +213,11 @@ impl LogWriter {
         let header = Header::new(self.written, self.synced, payload).encode(self.manifest.id);
         let result = self.segment.append(&header, payload, expects_sync);
         match (&result, &self.write_error) {
-            (Ok(()), Some(_)) => log::info!("The log can be written again"),
+            (Ok(()), Some(_)) => {
+                log::info!("The log can be written again");
+                // Pieces of the failed attempt would look like damage after a power cut.
+                self.is_sync_wanted = true;
+            }
             (Err(error), None) => {
                 log::error!("Refusing writes until the log can be written: {error}")
             }
@@ -224,15 +244,20 @@ impl LogWriter {
 
     /// Gives back the reserve, and makes the last mark durable.
     pub fn close(self) -> io::Result<()> {
-        self.segment.file.truncate(self.segment.end)?;
-        self.segment.file.sync()
+        self.segment.close()
+    }
+
+    /// Whether anything has been written since the last compaction began, or failed to end.
+    pub fn has_news(&self) -> bool {
+        self.written > self.segment_start
     }
 
     /// Goes on in a new segment, which `manifest` names already.
     pub fn switch_to(&mut self, segment: Segment, manifest: Manifest) {
         let old = std::mem::replace(&mut self.segment, segment);
         self.earlier_bytes += old.end;
-        self.unsynced_files.push(old.file);
+        self.unsynced_segments.push(old);
+        self.segment_start = self.written;
         self.manifest = manifest;
     }
 

@@ -153,7 +153,7 @@ impl Clients {
         if client.awaits_disk() {
             client.held.extend(frame.bytes);
         } else if frame.has_many_readers
-            && (frame.bytes.len() >= SHARE_FROM_BYTES || client.output.is_stalled())
+            && (frame.bytes.len() >= SHARE_FROM_BYTES || client.output.is_backlogged())
         {
             let segment =
                 frame.shared.get_or_insert_with(|| self.buffers.seal(frame.bytes.to_vec()));

@@ -26,7 +26,7 @@ impl Value {
                     .groups
                     .iter()
                     .map(|(_, group)| 3 + group.consumers().len() + group.pending().len() / 256);
-                1 + stream.idempotency.producer_count() + groups.sum::<usize>()
+                1 + groups.sum::<usize>()
             }
         }
     }

@@ -50,9 +50,11 @@ impl Buffers {
         }
     }
 
-    /// Frees the buffers that nobody has needed since the last call.
+    /// Frees the buffers that nobody has needed since the last call, and those that a burst has
+    /// made large, which a trickle of small replies would otherwise keep for ever.
     pub fn shrink(&mut self) {
         self.spare.drain(..self.unneeded);
+        self.spare.retain(|buffer| buffer.capacity() <= SEGMENT_BYTES);
         self.unneeded = self.spare.len();
     }
 
@@ -102,6 +104,12 @@ impl Output {
 
     pub fn segment_count(&self) -> usize {
         self.segments.len()
+    }
+
+    /// Whether more is waiting than is worth a copy of its own.
+    #[inline]
+    pub fn is_backlogged(&self) -> bool {
+        self.is_stalled || self.len() >= SEGMENT_BYTES
     }
 
     /// Whether the last write left bytes behind.

@@ -40,7 +40,7 @@ pub enum Order {
     Sync,
     /// Start or end the log, as `appendonly` now says.
     SwitchLog,
-    /// Make everything durable, and take a snapshot too if asked, because the server is to stop.
+    /// The server is to stop, unless a snapshot is asked for and fails.
     PrepareToStop {
         saves: bool,
     },
@@ -82,13 +82,15 @@ impl State {
         })
     }
 
+    /// Whether writes need to [reserve](Self::reserve) at all.
+    #[inline]
+    pub fn is_room_limited(&self) -> bool {
+        self.marks.reserved != u64::MAX
+    }
+
     /// Whether `bytes` more of journal can be stored. Ask before changing anything.
     #[inline]
-    pub fn reserve(&mut self, bytes: impl FnOnce() -> usize) -> Result<(), String> {
-        if self.marks.reserved == u64::MAX {
-            return Ok(());
-        }
-        let bytes = bytes();
+    pub fn reserve(&mut self, bytes: usize) -> Result<(), String> {
         if self.journal.position() + bytes as u64 <= self.marks.reserved {
             return Ok(());
         }
@@ -103,7 +105,7 @@ impl State {
         self.shutdown_requested = result.is_ok() || is_forced;
         if let (Err(error), false) = (result, is_forced) {
             log::error!(
-                "Not stopping, since data would be lost ({error}). SHUTDOWN NOSAVE FORCE stops regardless"
+                "Not stopping, since data would be lost ({error}). SHUTDOWN NOSAVE stops regardless"
             );
         }
         self.shutdown_requested

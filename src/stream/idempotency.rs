@@ -3,7 +3,8 @@
 use super::StreamId;
 use crate::collection::{HashMap, Weigh};
 use crate::resp::Args;
-use std::collections::{BTreeSet, VecDeque};
+use imbl::{OrdMap, OrdSet};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
@@ -44,12 +45,12 @@ impl Producer {
     }
 }
 
+/// Copied on write, so that a snapshot's clone takes constant time.
 #[derive(Clone, Default)]
 struct Producers {
-    /// Copied on write, for snapshots.
-    by_name: HashMap<Name, Arc<Producer>>,
+    by_name: OrdMap<Name, Arc<Producer>>,
     /// Each producer under the ID of its oldest key, which is the next of its keys to lapse.
-    by_age: BTreeSet<(StreamId, Name)>,
+    by_age: OrdSet<(StreamId, Name)>,
 }
 
 #[derive(Clone)]
@@ -139,7 +140,7 @@ impl Idempotency {
     pub fn expire(&mut self, now_ms: u64, max_keys: usize) -> usize {
         let cutoff_ms = now_ms.saturating_sub(u64::from(self.limits.duration_seconds) * 1000);
         for forgotten in 0..max_keys {
-            match self.producers.as_ref().and_then(|producers| producers.by_age.first()) {
+            match self.producers.as_ref().and_then(|producers| producers.by_age.get_min()) {
                 Some((id, name)) if id.ms <= cutoff_ms => self.forget_oldest(name.clone()),
                 _ => return forgotten,
             }

@@ -1,7 +1,7 @@
 //! Removing a stream's oldest entries, for XTRIM, XADD and `stream-policy` alike.
 
 use super::block::Verdict;
-use super::{Block, Groups, Stream, StreamId};
+use super::{Block, Entries, Groups, Stream, StreamId};
 use std::sync::Arc;
 
 /// What a removal does about groups that still need an entry.
@@ -39,6 +39,14 @@ pub struct Retention {
 impl Retention {
     pub const UNBOUNDED: Self =
         Self { max_len: usize::MAX, min_id: StreamId::MIN, max_bytes: usize::MAX };
+
+    /// Whether it is plain from the totals that nothing from `start` on is surplus.
+    #[inline]
+    fn allows(&self, entries: &Entries, start: StreamId) -> bool {
+        entries.len() <= self.max_len
+            && entries.stored_bytes() <= self.max_bytes
+            && start >= self.min_id
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -71,6 +79,9 @@ impl Stream {
     #[inline]
     pub fn trim(&mut self, trim: &Trim) -> Trimmed {
         let mut trimmed = Trimmed { references: trim.references, ..Trimmed::default() };
+        if trim.retention.allows(&self.log.entries, StreamId::MIN) {
+            return trimmed;
+        }
         if trim.references != References::Spare {
             self.trim_between(StreamId::MIN, StreamId::MAX, trim, &mut trimmed);
             return trimmed;
@@ -95,7 +106,7 @@ impl Stream {
         let entries = &mut self.log.entries;
         loop {
             let (mut len, mut bytes) = (entries.len(), entries.stored_bytes());
-            if len <= max_len && bytes <= max_bytes && start >= min_id {
+            if trim.retention.allows(entries, start) {
                 break;
             }
             let Some(block) = entries.block_from(start) else { break };

@@ -139,3 +139,31 @@ fn protected_mode_admits_this_machine_only() {
     broker.given("CONFIG SET protected-mode no");
     assert!(broker.engine.connect(peer("192.0.2.1:1")).is_ok());
 }
+
+#[test]
+fn a_burst_is_shared_and_a_later_trickle_does_not_keep_its_memory() {
+    let mut broker = Simulation::new("");
+    (0..20).for_each(|name| drop(broker.call(&name.to_string(), "SUBSCRIBE c")));
+    broker.given("MULTI");
+    publish(&mut broker, 1000);
+    broker.given("INFO memory");
+    let used = broker.ask("EXEC").items()[1000].info("used_memory");
+    assert!(used.parse::<usize>().unwrap() < 5_000_000, "{used}");
+    for _ in 0..10 {
+        publish(&mut broker, 1);
+        broker.sleep_ms(200);
+    }
+    assert!(broker.info("used_memory").parse::<usize>().unwrap() < 1_500_000);
+}
+
+#[test]
+fn the_hard_limit_ends_a_transactions_replies_but_not_its_work() {
+    let mut broker = Simulation::new("client-output-buffer-limit normal 20k 0 0");
+    broker.given(&format!("XADD s 1 f {}", "x".repeat(9000)));
+    broker.send_bytes(
+        "greedy",
+        format!("MULTI\r\n{}XADD s 2 f v\r\nEXEC\r\n", "XRANGE s - +\r\n".repeat(50)).as_bytes(),
+    );
+    assert!(broker.is_closed("greedy") && broker.receive("greedy").is_none());
+    assert_eq!(broker.ask("XLEN s"), ":2");
+}

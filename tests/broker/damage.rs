@@ -163,3 +163,31 @@ fn check_refuses_a_folder_with_no_data() {
             .ends_with("holds no data of aeddy's")
     );
 }
+
+#[test]
+fn a_changed_byte_is_damage_even_where_nothing_was_synced() {
+    let disk = SimulatedDisk::new();
+    start(&disk, "appendfsync no").given("XADD s 1 f precious\nXADD s 2 f v");
+    let mut bytes = disk.files()["/aeddy-log/000001.log"].clone();
+    bytes[100] ^= 1;
+    disk.put("/aeddy-log/000001.log", &bytes);
+    assert!(
+        refusal_to_start(&disk).ends_with("run `aeddy check / --repair` to salvage what is left")
+    );
+}
+
+#[test]
+fn a_wiped_snapshot_is_not_taken_for_a_strangers() {
+    for wiped in [&b""[..], b"REDIS00", &[0; 600]] {
+        let disk = SimulatedDisk::new();
+        disk.put("/dump.rdb", wiped);
+        assert!(refusal_to_start(&disk).starts_with("/dump.rdb is damaged"));
+    }
+}
+
+#[test]
+fn check_takes_a_snapshot_of_another_name() {
+    let dir = real_folder(&["--appendonly", "no", "--dbfilename", "mine.rdb"]);
+    let output = run(&["check", dir.path().join("mine.rdb").to_str().unwrap()]);
+    assert!(output.stdout.ends_with(b"mine.rdb: 3 keys\nOK\n"));
+}

@@ -221,3 +221,54 @@ fn the_real_program_survives_a_file_that_cannot_grow() {
     server.signal(libc::SIGKILL);
     assert_eq!(Server::aeddy_in(&dir, &[]).client().call("XLEN s").number(), confirmed);
 }
+
+#[test]
+fn a_writer_that_was_paused_for_the_disk_is_read_again() {
+    let (server, body) = (Server::aeddy_in(&scratch_dir(), &[]), "x".repeat(33 << 20));
+    let mut writer = server.client();
+    (0..2).for_each(|_| writer.send(&["XADD", "s", "*", "f", &body]));
+    writer.send(&["XLEN", "s"]);
+    assert_eq!([(); 3].map(|()| writer.receive().unwrap())[2], ":2");
+}
+
+#[test]
+fn a_request_that_journals_far_more_than_it_holds_is_refused_whole() {
+    let disk = SimulatedDisk::new();
+    let mut broker = start(&disk, "");
+    let keys: Vec<_> = (0..2000).map(|key| format!("k{key}")).collect();
+    keys.iter().for_each(|key| {
+        broker.given(&format!("XGROUP CREATE {key} g 0 MKSTREAM\nXADD {key} * f v"))
+    });
+    broker.send_bytes(
+        "filler",
+        format!("XGROUP CREATE s g 0 MKSTREAM\r\n{}", "XADD s * f v\r\n".repeat(30_000)).as_bytes(),
+    );
+    broker.given("BGREWRITEAOF");
+    finish_background_work(&mut broker);
+
+    disk.machine().is_full = true;
+    let wide_read = format!(
+        "XREADGROUP GROUP g w COUNT 1 STREAMS {} {}",
+        keys.join(" "),
+        "> ".repeat(keys.len())
+    );
+    assert!(broker.ask(&wide_read).text().starts_with("MISCONF"));
+    broker.given("MULTI\nXADD t * f v\nXREADGROUP GROUP g w STREAMS s >");
+    assert!(broker.ask("EXEC").text().starts_with("EXECABORT"));
+    assert_eq!(broker.ask("EXISTS t"), ":0");
+}
+
+#[test]
+fn cron_asks_a_full_disk_once_a_tick() {
+    let disk = SimulatedDisk::new();
+    let mut broker = start(&disk, "stream-policy * max-len 5");
+    disk.machine().is_full = true;
+    assert!(
+        (0..).take_while(|key| !broker.ask(&format!("XADD {key:0>300} * f v")).is_error()).count()
+            > 100
+    );
+    while !broker.ask("XADD s * f v").is_error() {}
+    let steps = disk.machine().steps;
+    broker.engine.cron();
+    assert!(disk.machine().steps - steps <= 4);
+}

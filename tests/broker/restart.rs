@@ -156,3 +156,11 @@ fn a_folder_of_format_version_1_opens() {
         assert_eq!(data, expected, "from {names:?}");
     }
 }
+
+#[test]
+fn an_idmp_key_that_had_lapsed_stays_forgotten() {
+    let disk = SimulatedDisk::new();
+    let first = start(&disk, "stream-idmp-duration 1").ask("XADD s IDMP p k * n 1");
+    let mut restarted = Simulation::on_disk(&disk, "", START_MS + 1000, |_| true).unwrap();
+    assert_ne!(restarted.ask("XADD s IDMP p k * n 2"), first);
+}

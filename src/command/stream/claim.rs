@@ -9,8 +9,13 @@ use crate::resp::{Args, Writer};
 use crate::state::{DbIndex, Journal};
 use crate::stream::{Claim, ConsumerId, Deliveries, Entry, Group, Pending, Stream, StreamId};
 
-/// The longest that an ID can be, with its framing.
-pub const JOURNAL_BYTES_PER_ID: usize = 48;
+/// The most that a [`Claimant`] with these names journals for so many entries.
+pub fn journal_bytes(names: [&[u8]; 3], entries: usize) -> usize {
+    const EFFECTS: usize = 4;
+    const LONGEST_ID_BYTES: usize = 48;
+    EFFECTS * (128 + names.iter().map(|name| name.len()).sum::<usize>())
+        + entries * LONGEST_ID_BYTES
+}
 
 /// A consumer at work in its group. It journals what it changes.
 pub struct Claimant<'a> {
@@ -232,32 +237,51 @@ pub fn xclaim(call: &mut Call, args: Args) -> Result {
     Ok(())
 }
 
+struct Sweep {
+    idle_ms: u64,
+    start: StreamId,
+    count: usize,
+    just_ids: bool,
+}
+
+impl Sweep {
+    fn parse(args: Args) -> Result<Self> {
+        const BAD_COUNT: &str = "ERR COUNT must be > 0";
+        let idle_ms =
+            clamped(integer_or(args[4], "ERR Invalid min-idle-time argument for XAUTOCLAIM")?)
+                as u64;
+        let (mut sweep, mut words) = (
+            Self { idle_ms, start: parse_start(args[5])?, count: 100, just_ids: false },
+            &args[6..],
+        );
+        while let [option, rest @ ..] = words {
+            match (&*upper(option), rest) {
+                (b"COUNT", [number, rest @ ..]) => {
+                    (sweep.count, words) = (positive_or(number, BAD_COUNT)?, rest)
+                }
+                (b"JUSTID", _) => (sweep.just_ids, words) = (true, rest),
+                _ => return Err(Error::SYNTAX),
+            }
+            if sweep.count > isize::MAX as usize / 16 {
+                return Err(BAD_COUNT.into());
+            }
+        }
+        Ok(sweep)
+    }
+}
+
+pub fn xautoclaim_journal_bytes(call: &Call, args: Args) -> Option<usize> {
+    let pending =
+        call.state.keyspace[call.db].stream(args[1])?.groups.get(args[2])?.pending().len();
+    Some(journal_bytes([args[1], args[2], args[3]], pending.min(Sweep::parse(args).ok()?.count)))
+}
+
 pub fn xautoclaim(call: &mut Call, args: Args) -> Result {
     /// How many pending entries are looked at for each one asked for.
     const LOOKS_PER_ENTRY: usize = 10;
-    const BAD_COUNT: &str = "ERR COUNT must be > 0";
 
     let (names @ [key, group_name, _], now_ms) = ([args[1], args[2], args[3]], call.now_ms());
-    let idle_ms =
-        clamped(integer_or(args[4], "ERR Invalid min-idle-time argument for XAUTOCLAIM")?) as u64;
-    let start = parse_start(args[5])?;
-    let (mut count, mut just_ids, mut words) = (100, false, &args[6..]);
-    while let [option, rest @ ..] = words {
-        match (&*upper(option), rest) {
-            (b"COUNT", [number, rest @ ..]) => {
-                (count, words) = (positive_or(number, BAD_COUNT)?, rest)
-            }
-            (b"JUSTID", _) => (just_ids, words) = (true, rest),
-            _ => return Err(Error::SYNTAX),
-        }
-        if count > isize::MAX as usize / 16 {
-            return Err(BAD_COUNT.into());
-        }
-    }
-    let group =
-        call.state.keyspace[call.db].stream(key).and_then(|stream| stream.groups.get(group_name));
-    let most = group.map_or(0, |group| group.pending().len().min(count));
-    call.state.reserve(|| most * JOURNAL_BYTES_PER_ID)?;
+    let Sweep { idle_ms, start, count, just_ids } = Sweep::parse(args)?;
     let mut stream = call.state.keyspace[call.db]
         .stream_mut(key)
         .ok_or_else(|| no_key_or_group(key, group_name))?;

@@ -1,6 +1,6 @@
 //! XREADGROUP: new entries, idle ones with CLAIM, or a consumer's own history.
 
-use super::claim::{Claimant, JOURNAL_BYTES_PER_ID};
+use super::claim::{self, Claimant};
 use super::ids::{parse_id, start_entry, write_entry, write_id};
 use super::no_key_or_group;
 use super::read::Read;
@@ -14,24 +14,22 @@ use std::time::Duration;
 pub fn xreadgroup(call: &mut Call, args: Args) -> Result {
     let read = Read::parse(call, args, true)?;
     let (group_name, consumer) = read.reader.ok_or("ERR Missing GROUP option for XREADGROUP")?;
-    let mut most_entries = 0;
     for (key, id) in read.keys.iter().zip(read.ids) {
-        let stream = call.state.keyspace.read_stream(call.db, key);
-        let Some((stream, group)) =
-            stream.and_then(|stream| Some((stream, stream.groups.get(group_name)?)))
-        else {
+        if call
+            .state
+            .keyspace
+            .read_stream(call.db, key)
+            .and_then(|stream| stream.groups.get(group_name))
+            .is_none()
+        {
             return Err(format!(
                 "{} in XREADGROUP with GROUP option",
                 no_key_or_group(key, group_name).text()
             )
             .into());
-        };
-        let takes_pending = parse_history_id(id)?.is_some() || read.claim_idle_ms.is_some();
-        most_entries += read.count.min(
-            group.most_unread(&stream.log) + if takes_pending { group.pending().len() } else { 0 },
-        );
+        }
+        parse_history_id(id)?;
     }
-    call.state.reserve(|| most_entries * JOURNAL_BYTES_PER_ID)?;
 
     let (state, reply) = (&mut *call.state, &mut call.reply);
     let (reply_start, now_ms) = (reply.len(), state.clock.unix_ms());
@@ -80,6 +78,24 @@ pub fn xreadgroup(call: &mut Call, args: Args) -> Result {
         }
     }
     Ok(())
+}
+
+/// The most that a read can journal. `None` if it is going to fail.
+pub fn journal_bytes(call: &Call, args: Args) -> Option<usize> {
+    let read = Read::parse(call, args, true).ok()?;
+    let (group_name, consumer) = read.reader?;
+    let for_key = |(key, id): (&&[u8], &&[u8])| {
+        let stream = call.state.keyspace[call.db].stream(key);
+        let entries = stream.map_or(0, |stream| {
+            let Some(group) = stream.groups.get(group_name) else {
+                return stream.log.entries.len();
+            };
+            let takes_pending = *id != b">" || read.claim_idle_ms.is_some();
+            group.most_unread(&stream.log) + if takes_pending { group.pending().len() } else { 0 }
+        });
+        claim::journal_bytes([key, group_name, consumer], entries.min(read.count))
+    };
+    Some(read.keys.iter().zip(read.ids).map(for_key).sum())
 }
 
 /// `None` for `>`, which asks for what the group has not seen.

@@ -8,8 +8,8 @@ pub(super) struct Chunk {
     pub entries: VecDeque<Pending>,
     /// No released entry here is older than the first, and no delivered one than the second.
     pub oldest: [Option<Stamp>; 2],
-    /// Every owner of an entry here is among these.
-    pub owners: Vec<ConsumerId>,
+    /// Who owns entries here, and how many.
+    pub owners: Vec<(ConsumerId, u32)>,
 }
 
 impl Chunk {
@@ -64,9 +64,25 @@ impl Indexes {
             }
             self.by_age.insert((stamp, key));
         }
-        if chunk.owners.last() != Some(&owner) && !chunk.owners.contains(&owner) {
-            chunk.owners.push(owner);
-            self.by_owner.insert((owner, key));
+        match chunk.owners.iter_mut().rfind(|(known, _)| *known == owner) {
+            Some((_, count)) => *count += 1,
+            None => {
+                chunk.owners.push((owner, 1));
+                self.by_owner.insert((owner, key));
+            }
+        }
+    }
+
+    /// For an entry that has left the chunk at `key`. Its age may still lead there.
+    #[inline]
+    pub fn uncover(&mut self, key: StreamId, chunk: &mut Chunk, &Pending { owner, .. }: &Pending) {
+        let Some(index) = chunk.owners.iter().position(|(known, _)| *known == owner) else {
+            return;
+        };
+        chunk.owners[index].1 -= 1;
+        if chunk.owners[index].1 == 0 {
+            chunk.owners.swap_remove(index);
+            self.by_owner.remove(&(owner, key));
         }
     }
 
@@ -74,7 +90,7 @@ impl Indexes {
         for &oldest in chunk.oldest.iter().flatten() {
             self.by_age.remove(&(oldest, key));
         }
-        for &owner in &chunk.owners {
+        for &(owner, _) in &chunk.owners {
             self.by_owner.remove(&(owner, key));
         }
     }

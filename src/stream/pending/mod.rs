@@ -2,8 +2,8 @@
 //!
 //! It is asked for in three orders: by ID, by owner, and oldest first. An index of entries for each
 //! would triple its size and its cost. So entries are kept once, in ID-ordered chunks, and the other
-//! two indexes name *chunks*. They may name too many, never too few, which lets an acknowledgement
-//! leave them alone.
+//! two indexes name *chunks*. A chunk is filed under an age that none of its entries exceeds, so an
+//! acknowledgement can leave that index alone.
 
 mod chunk;
 mod entry;
@@ -110,9 +110,9 @@ impl PendingList {
         let mut unopened = self.indexes.by_age.range((from, StreamId::MIN)..).peekable();
         let (mut opened, mut outdated) = (BinaryHeap::new(), Vec::new());
         let result = loop {
-            let next = opened.peek().map(|&Reverse((stamp, _, _))| stamp);
+            let next = opened.peek().map(|&Reverse((stamp, key, _))| (stamp, key));
             if let Some(&(bound, key)) =
-                unopened.next_if(|(bound, _)| next.is_none_or(|next| *bound <= next))
+                unopened.next_if(|&&filed| next.is_none_or(|next| filed <= next))
             {
                 let stamps = self.chunks[&key].entries.iter().map(|entry| entry.stamp);
                 if stamps.clone().all(|stamp| stamp != bound) {
@@ -179,10 +179,10 @@ impl PendingList {
             }
         };
         self.indexes.cover(key, chunk, &entry);
-        self.bytes += chunk.bytes();
-        if chunk.owners.len() > 2 * CHUNK_LEN {
-            self.reindex(key);
+        if let Some(previous) = &previous {
+            self.indexes.uncover(key, chunk, previous);
         }
+        self.bytes += chunk.bytes();
         previous
     }
 
@@ -205,7 +205,13 @@ impl PendingList {
     pub(super) fn remove(&mut self, id: StreamId) -> Option<Pending> {
         let (&key, chunk) = self.chunks.range_mut(..=id).next_back()?;
         let index = chunk.search(id).ok()?;
-        let removed = Arc::make_mut(chunk).entries.remove(index);
+        let chunk = Arc::make_mut(chunk);
+        self.bytes -= chunk.bytes();
+        let removed = chunk
+            .entries
+            .remove(index)
+            .inspect(|removed| self.indexes.uncover(key, chunk, removed));
+        self.bytes += chunk.bytes();
         self.len -= 1;
         if matches!(chunk.entries.len(), 0 | 4 | 16) {
             self.merge_if_sparse(key);

@@ -20,6 +20,10 @@ fn assert_same(list: &mut PendingList, model: &Model, random: &mut fastrand::Rng
         list.select(start, end, owner, idle, now).map(Pending::id).eq(expected.map(|(id, _)| *id))
     );
 
+    let chunks_with_owner =
+        model.iter().map(|(id, (owner, _, _))| (owner.unwrap_or(NOBODY), list.key_for(*id)));
+    assert_eq!(list.indexes.by_owner, chunks_with_owner.collect());
+
     let mut by_age: Vec<_> = model.iter().map(|(id, (_, at, order))| (*at, *order, *id)).collect();
     by_age.sort();
     assert_eq!(list.oldest_delivery_ms(), by_age.iter().find_map(|(at, _, _)| *at));

@@ -1,11 +1,11 @@
-//! The [`Store`]: it decides what is written when, in whichever mode the settings ask for.
+//! The [`Store`]: it takes a turn with the loop, and tells the engine how far the disk has got.
 
-use super::background::{Background, Ended, Outcome, Purpose};
+use super::background::Background;
 use super::dump::{Author, Dump};
 use super::folder::Folder;
-use super::manifest::{LogId, Manifest};
+use super::manifest::LogId;
 use super::report::History;
-use super::snapshot::{Draft, Origin};
+use super::snapshot::Origin;
 use super::writer::LogWriter;
 use super::{DataError, Helpers};
 use crate::state::{Closing, Order, State, Store};
@@ -28,7 +28,7 @@ pub struct Keeper {
     pub compactions: History,
     /// How many effects the last snapshot holds, and how many the one under way will.
     pub effects_saved: u64,
-    effects_saving: u64,
+    pub effects_saving: u64,
     /// Why the last attempt to reserve space failed.
     pub reserve_error: Option<String>,
     next_deadline: Option<Duration>,
@@ -65,7 +65,7 @@ impl Keeper {
     }
 
     /// A server that began in memory only must not write over what another has put here since.
-    fn claim_folder(&mut self) -> io::Result<()> {
+    pub fn claim_folder(&mut self) -> io::Result<()> {
         if self.lock.is_none() {
             self.lock().map_err(io::Error::other)?;
             if !matches!(self.finds_data(), Ok(false)) {
@@ -79,78 +79,7 @@ impl Keeper {
         Ok(())
     }
 
-    /// Starts a log from a snapshot of the present, which replaces any log that was there.
-    pub fn create_log(&mut self, state: &State) -> io::Result<LogWriter> {
-        let (number, position) = (self.folder.prepare()?, state.journal.position());
-        // The engine's own numbers can be guessed from RANDOMKEY, and repeat in tests.
-        let id = LogId(std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), number));
-        let origin = Origin {
-            log: Some(id),
-            log_had_ended: false,
-            saved_ms: state.clock.unix_ms().max(self.last_saved_ms),
-        };
-        let snapshot_bytes =
-            Draft::of_everything(&self.folder.disk, &self.folder.snapshot(number), origin, state)?
-                .finish(|| Ok(()))?;
-        let manifest =
-            Manifest { id, created_ms: origin.saved_ms, position, first: number, last: number };
-        let mut log = LogWriter::new(
-            manifest.clone(),
-            self.folder.add_segment(&manifest)?,
-            position,
-            self.helpers.clone(),
-        );
-        log.snapshot_bytes = snapshot_bytes;
-        Ok(log)
-    }
-
-    pub fn start_logging(&mut self, state: &mut State, log: LogWriter) {
-        state.journal.start_recording(log.written);
-        self.last_log = Some(log.manifest.id);
-        self.log = Some(log);
-        self.publish_marks(state);
-    }
-
-    fn switch_log(&mut self, state: &mut State) -> io::Result<()> {
-        self.claim_folder()?;
-        if !state.config.appendonly {
-            self.flush_log(state)?;
-        }
-        // A snapshot under way would tell a wrong story of which is newer.
-        self.saves.is_wanted |= self.background.cancel(state) == Some(Purpose::Save);
-        if state.config.appendonly {
-            let log = self.create_log(state).inspect_err(|_| self.disown_log())?;
-            self.start_logging(state, log);
-        } else if let Some(log) = self.log.take() {
-            state.journal.stop_recording();
-            self.compactions.is_wanted = false;
-            // All of it is synced already, so a failure here loses only tidiness.
-            let _ = log.close();
-        }
-        log::info!("{}", self.describe(&state.config));
-        Ok(())
-    }
-
-    /// A log that failed at its last step may be on disk all the same. Later snapshots outdate it.
-    fn disown_log(&mut self) {
-        if let Ok(Some(manifest)) = self.folder.read_manifest() {
-            self.last_log = Some(manifest.id);
-        }
-    }
-
-    /// Gets the whole journal onto the disk before returning.
-    fn flush_log(&mut self, state: &mut State) -> io::Result<()> {
-        let Some(log) = &mut self.log else { return Ok(()) };
-        log.flush(&mut state.journal).inspect_err(|error| fail(state, error))?;
-        match &log.write_error {
-            Some(error) if log.written < state.journal.binding() => {
-                Err(io::Error::other(error.to_string()))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn origin(&mut self, state: &State) -> Origin {
+    pub fn origin(&mut self, state: &State) -> Origin {
         self.last_saved_ms = self.last_saved_ms.max(state.clock.unix_ms());
         Origin {
             log: self.last_log,
@@ -159,18 +88,7 @@ impl Keeper {
         }
     }
 
-    pub fn save(&mut self, state: &State) -> io::Result<()> {
-        let origin = self.origin(state);
-        let draft = self
-            .claim_folder()
-            .and_then(|()| Draft::of_everything(&self.folder.disk, &self.dump.path, origin, state));
-        let result = draft.and_then(|draft| self.dump.publish(draft, origin));
-        self.effects_saving = state.journal.effects();
-        self.note_save(state, result.as_ref().err(), None);
-        result
-    }
-
-    fn note_save(&mut self, state: &State, error: Option<&io::Error>, took: Option<Duration>) {
+    pub fn note_save(&mut self, state: &State, error: Option<&io::Error>, took: Option<Duration>) {
         self.saves.note(state, error, took);
         match error {
             None => {
@@ -179,63 +97,6 @@ impl Keeper {
             }
             Some(error) => log::error!("Cannot save a snapshot: {error}"),
         }
-    }
-
-    fn hear(&mut self, state: &State, Ended { purpose, took, result }: Ended) {
-        if purpose == Purpose::Save {
-            return self.note_save(state, result.as_ref().err(), Some(took));
-        }
-        self.compactions.note(state, result.as_ref().err(), Some(took));
-        match (result, &mut self.log) {
-            (Ok(Outcome::Compacted { manifest, snapshot_bytes }), Some(log)) => {
-                log::info!("Compacted the log to {snapshot_bytes} bytes in {took:.1?}");
-                log.rebase(manifest, snapshot_bytes);
-            }
-            (Err(error), _) => log::error!("Cannot compact the log, which is still whole: {error}"),
-            _ => {}
-        }
-    }
-
-    fn start_what_is_due(&mut self, state: &mut State) {
-        if self.background.running().is_some() || state.shutdown_requested {
-            return;
-        }
-        if self.saves.is_wanted || self.is_save_due(state) {
-            self.saves.is_wanted = false;
-            self.effects_saving = state.journal.effects();
-            let origin = self.origin(state);
-            match self.claim_folder() {
-                Ok(()) => self.background.start_save(state, self.dump.clone(), origin),
-                Err(error) => self.note_save(state, Some(&error), None),
-            }
-        } else if let Some(log) = &self.log
-            && (std::mem::take(&mut self.compactions.is_wanted)
-                || self.is_compaction_due(state, log))
-        {
-            self.background.start_compaction(state, self.folder.clone(), log);
-        }
-    }
-
-    fn is_save_due(&self, state: &State) -> bool {
-        let (changes, waited) = (
-            state.journal.effects() - self.effects_saved,
-            state.clock.uptime() - self.saves.succeeded_at,
-        );
-        let mut rules = state.config.save_rules().iter();
-        rules.any(|rule| changes >= rule.changes && waited.as_secs() >= rule.seconds)
-            && self.saves.may_retry(state)
-    }
-
-    fn is_compaction_due(&self, state: &State, log: &LogWriter) -> bool {
-        let (percentage, size) =
-            (u64::from(state.config.auto_rewrite_percentage), log.total_bytes());
-        let has_grown =
-            percentage > 0 && (size - log.snapshot_bytes) * 100 / percentage >= log.snapshot_bytes;
-        // Each attempt adds a segment, so an idle log is not tried again and again.
-        size > state.config.auto_rewrite_min_bytes as u64
-            && has_grown
-            && log.has_news()
-            && self.compactions.may_retry(state)
     }
 
     /// With no log, snapshots are all there is. If they fail, writes are refused, as on Redis.
@@ -248,7 +109,7 @@ impl Keeper {
     }
 
     /// Tells the engine how far things have got, which lets waiting replies go.
-    fn publish_marks(&mut self, state: &mut State) {
+    pub fn publish_marks(&mut self, state: &mut State) {
         const RETRY_WRITE: Duration = Duration::from_millis(100);
         let policy = state.config.appendfsync;
         let (safe, admitted) =
@@ -270,51 +131,6 @@ impl Keeper {
                 .into_iter()
                 .flatten()
                 .min();
-    }
-
-    fn carry_out(&mut self, state: &mut State, order: Order) -> Result<(), String> {
-        let running = self.background.running().map(|(purpose, _)| purpose);
-        let is_saving = running == Some(Purpose::Save) || self.saves.is_wanted;
-        let plain = |error: io::Error| format!("ERR {error}");
-        match order {
-            Order::Save | Order::SaveInBackground { .. } if is_saving => {
-                return Err("ERR Background save already in progress".into());
-            }
-            Order::Save => self.flush_log(state).and_then(|()| self.save(state)).map_err(plain)?,
-            Order::SaveInBackground { or_later: false } if running.is_some() => {
-                return Err("ERR Another child process is active (AOF?): can't BGSAVE right now. \
-                            Use BGSAVE SCHEDULE in order to schedule a BGSAVE whenever possible."
-                    .into());
-            }
-            Order::SaveInBackground { .. } => self.saves.is_wanted = true,
-            Order::Compact if running == Some(Purpose::Compaction) => {
-                return Err("ERR Background append only file rewriting already in progress".into());
-            }
-            Order::Compact if self.log.is_none() => {
-                return Err("ERR there is no log to compact, since appendonly is off".into());
-            }
-            Order::Compact => self.compactions.is_wanted = true,
-            Order::Sync => self.log.iter_mut().for_each(|log| log.is_sync_wanted = true),
-            Order::SwitchLog => self.switch_log(state).map_err(plain)?,
-            // What the log still lacks was never confirmed, so it is no reason to keep running.
-            Order::PrepareToStop { saves: false } => {}
-            Order::PrepareToStop { saves: true } => {
-                if running == Some(Purpose::Save) {
-                    self.background.cancel(state);
-                }
-                self.flush_log(state).and_then(|()| self.save(state)).map_err(plain)?;
-            }
-            Order::Close => {
-                self.background.cancel(state);
-                self.flush_log(state).map_err(|error| error.to_string())?;
-                self.log
-                    .take()
-                    .map(LogWriter::close)
-                    .transpose()
-                    .map_err(|error| error.to_string())?;
-            }
-        }
-        Ok(())
     }
 }
 
@@ -405,7 +221,7 @@ impl Store for Keeper {
 
 /// After a failed sync the kernel may have dropped the pages and will report success next time. So
 /// memory holds what the disk may not, and nothing more is confirmed from it or shown of it.
-fn fail(state: &mut State, error: &io::Error) {
+pub fn fail(state: &mut State, error: &io::Error) {
     let reason = format!(
         "A sync of the log failed, so keys are not served until a restart has read what the disk really holds: {error}"
     );

@@ -13,9 +13,11 @@ mod helper;
 mod keeper;
 mod load;
 mod manifest;
+mod orders;
 mod progress;
 mod recovery;
 mod report;
+mod schedule;
 mod snapshot;
 mod writer;
 

@@ -146,9 +146,10 @@ fn a_burst_is_shared_and_a_later_trickle_does_not_keep_its_memory() {
     (0..20).for_each(|name| drop(broker.call(&name.to_string(), "SUBSCRIBE c")));
     broker.given("MULTI");
     publish(&mut broker, 1000);
-    broker.given("INFO memory");
-    let used = broker.ask("EXEC").items()[1000].info("used_memory");
-    assert!(used.parse::<usize>().unwrap() < 5_000_000, "{used}");
+    broker.given("CLIENT LIST ID 1");
+    let subscriber = broker.ask("EXEC").items()[1000].text();
+    // The first 66 messages are one copy, and each of the rest is a shared segment.
+    assert!(subscriber.contains(" oll=935 omem=1000000 "), "{subscriber}");
     for _ in 0..10 {
         publish(&mut broker, 1);
         broker.sleep_ms(200);

@@ -11,6 +11,7 @@ const MAX_SLICES: usize = 1024;
 
 /// Once a socket has refused bytes, later ones are gathered into segments of about this size.
 const SEGMENT_BYTES: usize = 64 << 10;
+const LONG_BYTES: usize = 4 * SEGMENT_BYTES;
 
 /// Bytes that are waiting, perhaps for many clients at once. It counts its own memory, once.
 pub struct Segment {
@@ -58,14 +59,26 @@ impl Buffers {
         self.unneeded = self.spare.len();
     }
 
-    /// Makes a segment of a buffer's contents, with little room to spare.
+    /// Makes a segment of a buffer's contents.
     pub fn seal(&mut self, mut bytes: Vec<u8>) -> Rc<Segment> {
-        if bytes.capacity() > bytes.len() + bytes.len() / 4 {
+        // A backlog should have little room to spare, but a long reply is not worth copying for that.
+        let allowance = if bytes.len() > LONG_BYTES { 3 * bytes.len() } else { bytes.len() / 4 };
+        if bytes.capacity() > bytes.len() + allowance {
             let exact = bytes.clone();
             self.give_back(std::mem::replace(&mut bytes, exact));
         }
         self.segment_bytes.update(|total| total + bytes.capacity());
         Rc::new(Segment { bytes, total: self.segment_bytes.clone() })
+    }
+
+    /// Keeps the buffer of a long reply that has been sent, since fresh memory is slow to fault in.
+    fn recycle(&mut self, mut segment: Rc<Segment>) {
+        if let Some(segment) =
+            Rc::get_mut(&mut segment).filter(|segment| segment.bytes.len() > LONG_BYTES)
+        {
+            self.segment_bytes.update(|total| total - segment.bytes.capacity());
+            self.give_back(std::mem::take(&mut segment.bytes));
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -176,7 +189,9 @@ impl Output {
 
     fn consume(&mut self, count: usize, buffers: &mut Buffers) {
         if count == self.len() {
-            return buffers.give_back(std::mem::take(self).fresh);
+            let Self { segments, fresh, .. } = std::mem::take(self);
+            segments.into_iter().for_each(|segment| buffers.recycle(segment));
+            return buffers.give_back(fresh);
         }
         self.is_stalled = true;
         self.sent += count;
@@ -186,6 +201,7 @@ impl Output {
         while let Some(done) = self.segments.pop_front_if(|first| first.bytes.len() <= self.sent) {
             self.sent -= done.bytes.len();
             self.segment_bytes -= done.bytes.len();
+            buffers.recycle(done);
         }
     }
 }

@@ -27,6 +27,16 @@ impl Chunk {
         self.entries.range(self.search(id).unwrap_or_else(|later| later)..)
     }
 
+    /// The stamp and index of the oldest delivered entry, or released one, that comes after `after`.
+    pub fn next_by_age(
+        &self,
+        is_delivery: bool,
+        after: Option<(Stamp, usize)>,
+    ) -> Option<(Stamp, usize)> {
+        let all = self.entries.iter().map(|entry| entry.stamp).zip(0..);
+        all.filter(|&place| place.0.is_delivery() == is_delivery && Some(place) > after).min()
+    }
+
     pub fn bytes(&self) -> usize {
         const TREE_BYTES: usize = 200;
         const BYTES_PER_OWNER: usize = 48;
@@ -71,6 +81,17 @@ impl Indexes {
                 self.by_owner.insert((owner, key));
             }
         }
+    }
+
+    /// Files a chunk under the true age of its oldest delivered entry, or released one.
+    pub fn refile(&mut self, key: StreamId, chunk: &mut Chunk, is_delivery: bool) {
+        let oldest = chunk.next_by_age(is_delivery, None).map(|(stamp, _)| stamp);
+        if let Some(outdated) =
+            std::mem::replace(&mut chunk.oldest[usize::from(is_delivery)], oldest)
+        {
+            self.by_age.remove(&(outdated, key));
+        }
+        self.by_age.extend(oldest.map(|stamp| (stamp, key)));
     }
 
     /// For an entry that has left the chunk at `key`. Its age may still lead there.

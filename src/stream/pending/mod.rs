@@ -114,22 +114,27 @@ impl PendingList {
             if let Some(&(bound, key)) =
                 unopened.next_if(|&&filed| next.is_none_or(|next| filed <= next))
             {
-                let stamps = self.chunks[&key].entries.iter().map(|entry| entry.stamp);
-                if stamps.clone().all(|stamp| stamp != bound) {
-                    outdated.push(key);
+                let oldest = self.chunks[&key].next_by_age(bound.is_delivery(), None);
+                if oldest.map(|(stamp, _)| stamp) != Some(bound) {
+                    outdated.push((bound, key));
                 }
-                let bounded =
-                    stamps.zip(0..).filter(|(stamp, _)| stamp.is_delivery() == bound.is_delivery());
-                opened.extend(bounded.map(|(stamp, index)| Reverse((stamp, key, index))));
-            } else if let Some(Reverse((_, key, index))) = opened.pop() {
-                if let ControlFlow::Break(result) = visit(&self.chunks[&key].entries[index]) {
+                opened.extend(oldest.map(|(stamp, index)| Reverse((stamp, key, index))));
+            } else if let Some(Reverse((stamp, key, index))) = opened.pop() {
+                let chunk = &self.chunks[&key];
+                if let ControlFlow::Break(result) = visit(&chunk.entries[index]) {
                     break Some(result);
                 }
+                let later = chunk.next_by_age(stamp.is_delivery(), Some((stamp, index)));
+                opened.extend(later.map(|(stamp, index)| Reverse((stamp, key, index))));
             } else {
                 break None;
             }
         };
-        outdated.into_iter().for_each(|key| self.reindex(key));
+        for (bound, key) in outdated {
+            if let Some(chunk) = self.chunks.get_mut(&key) {
+                self.indexes.refile(key, Arc::make_mut(chunk), bound.is_delivery());
+            }
+        }
         result
     }
 
@@ -246,12 +251,6 @@ impl PendingList {
 
     fn key_for(&self, id: StreamId) -> StreamId {
         self.chunks.range(..=id).next_back().map_or(StreamId::MIN, |(&key, _)| key)
-    }
-
-    /// Makes the indexes exact for one chunk.
-    fn reindex(&mut self, key: StreamId) {
-        let entries = self.take_chunk(key);
-        self.insert_chunk(key, entries);
     }
 
     fn insert_chunk(&mut self, key: StreamId, entries: VecDeque<Pending>) {

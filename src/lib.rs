@@ -2,6 +2,7 @@
 //! thread, around a small event loop that mirrors Redis's.
 //!
 //! - [`Server`] runs the broker on the sockets that a [`Config`] names.
+//! - [`check`] verifies or salvages the data in a folder.
 //! - [`ae`] is the event loop, and can be used on its own.
 
 pub mod ae;

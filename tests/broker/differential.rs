@@ -140,9 +140,11 @@ impl Pair {
         if self.twins[index].blocked.is_some() {
             return generator.random.u8(..4) > 0 || self.unblock(index);
         }
-        // Redis lets a counter at the top of its range turn negative.
+        // With this number, Redis lets a counter turn negative, and passes over released entries.
         let overflows = |request: &[String]| {
-            request.windows(2).any(|pair| pair == ["ENTRIESADDED", "9223372036854775807"])
+            request.windows(2).any(|pair| {
+                matches!(&*pair[0], "ENTRIESADDED" | "CLAIM") && pair[1] == "9223372036854775807"
+            })
         };
         generator.requests().iter().filter(|request| !overflows(request)).all(|request| {
             let replies = self.send(index, request);

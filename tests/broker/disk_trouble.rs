@@ -3,9 +3,8 @@
 use crate::disk::SimulatedDisk;
 use crate::restart::{finish_background_work, start};
 use crate::simulation::{START_MS, Simulation};
-use crate::support::server::{AEDDY, Server, scratch_dir};
+use crate::support::server::{Server, scratch_dir};
 use std::cell::Cell;
-use std::process::Command;
 use std::rc::Rc;
 
 /// The helpers work only while the switch is on. It starts off.
@@ -207,19 +206,14 @@ fn with_snapshots_only_a_failed_one_stops_writes_and_shutdown() {
 /// A limit on the size of files is the one way to a really full disk that needs no privileges.
 #[test]
 fn the_real_program_survives_a_file_that_cannot_grow() {
-    let limited = || {
-        let mut shell = Command::new("sh");
-        shell.args(["-c", r#"ulimit -f 1024 && exec "$0" "$@""#, AEDDY]);
-        shell
-    };
-    let (dir, request) = (scratch_dir(), format!("XADD s * f {}", "x".repeat(10_000)));
-    let mut server = Server::start_in(&dir, limited, &[]);
+    let (mut server, request) =
+        (Server::aeddy_limited("-f 1024"), format!("XADD s * f {}", "x".repeat(10_000)));
     let mut client = server.client();
     let confirmed = (0..1000).take_while(|_| !client.call(&request).is_error()).count() as i64;
     assert!(confirmed > 20 && client.call(&request).text().contains("File too large"));
     assert_eq!(client.call("XLEN s").number(), confirmed);
     server.signal(libc::SIGKILL);
-    assert_eq!(Server::aeddy_in(&dir, &[]).client().call("XLEN s").number(), confirmed);
+    assert_eq!(Server::aeddy_in(&server.dir, &[]).client().call("XLEN s").number(), confirmed);
 }
 
 #[test]

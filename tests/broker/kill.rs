@@ -73,7 +73,9 @@ fn the_defaults_are_durable_and_the_log_says_where() {
 fn a_second_server_on_the_folder_is_refused() {
     let dir = scratch_dir();
     let _first = Server::aeddy_in(&dir, &[]);
-    let (path, socket) = (dir.path().to_str().unwrap(), ["--port", "0", "--unixsocket", "socket"]);
+    let (path, short) = (dir.path().to_str().unwrap(), tempfile::tempdir().unwrap());
+    let socket = short.path().join("socket");
+    let socket = ["--port", "0", "--unixsocket", socket.to_str().unwrap()];
     for mode in [&[][..], &["--appendonly", "no"], &["--appendonly", "no", "--save", ""]] {
         assert!(
             refusal(&[&socket, &["--dir", path][..], mode].concat())

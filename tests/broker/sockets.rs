@@ -2,26 +2,27 @@
 
 use crate::program::refusal;
 use crate::support::client::Client;
-use crate::support::server::{AEDDY, Server, wait_until};
+use crate::support::server::{Server, wait_until};
 use std::io::Write;
 use std::net::{Ipv6Addr, Shutdown, TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 #[test]
 fn serves_ipv4_ipv6_and_a_unix_socket_together() {
+    // A socket's path is limited to about a hundred bytes, and the checkout may lie deep.
+    let short = tempfile::tempdir().unwrap();
+    let path = short.path().join("socket");
     let server = Server::aeddy(&[
         "--bind",
         "127.0.0.1",
         "-::1",
         "--unixsocket",
-        "socket",
+        path.to_str().unwrap(),
         "--unixsocketperm",
         "700",
     ]);
-    let path = server.dir.path().join("socket");
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o700);
     let mut subscribers = vec![Client::over(UnixStream::connect(path).unwrap())];
     // Not every machine has IPv6.
@@ -150,12 +151,7 @@ fn a_flood_starves_neither_other_clients_nor_timers() {
 
 #[test]
 fn running_out_of_descriptors_only_delays_new_clients() {
-    let limited = || {
-        let mut shell = Command::new("sh");
-        shell.args(["-c", r#"ulimit -n 24 && exec "$0" "$@""#, AEDDY]);
-        shell
-    };
-    let server = Server::start(limited, &[]);
+    let server = Server::aeddy_limited("-n 24");
     let mut crowd: Vec<_> = (0..30).map(|_| server.client()).collect();
     wait_until("accepting fails", || server.log().contains("Too many open files"));
     assert_eq!(crowd[0].call("PING"), "+PONG");

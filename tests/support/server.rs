@@ -58,6 +58,16 @@ impl Server {
         Self::start_in(dir, || Command::new(AEDDY), arguments)
     }
 
+    /// Under a limit, given as the shell's `ulimit` takes it.
+    pub fn aeddy_limited(limit: &str) -> Self {
+        let limited = || {
+            let mut shell = Command::new("sh");
+            shell.args(["-c", &format!(r#"ulimit {limit} && exec "$0" "$@""#), AEDDY]);
+            shell
+        };
+        Self::start(limited, &[])
+    }
+
     pub fn redis(arguments: &[&str]) -> Self {
         Self::start(|| Command::new(peer_program("redis-server")), &[IN_MEMORY, arguments].concat())
     }

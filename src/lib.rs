@@ -28,7 +28,7 @@ pub use server::{Server, StartError};
 /// The engine without its sockets, for this project's tests. It changes without notice.
 #[doc(hidden)]
 pub mod testing {
-    pub use crate::engine::{Engine, Flushed};
+    pub use crate::engine::Engine;
     pub use crate::persist::{Access, Disk, DiskFile, Helpers, open};
-    pub use crate::state::{ClientId, Clock, Peer};
+    pub use crate::state::{ClientId, Clock, Flushed, Peer};
 }

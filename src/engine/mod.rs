@@ -11,7 +11,7 @@ pub use replay::ReplayError;
 
 use crate::command::{self, Table};
 use crate::config::Config;
-use crate::state::{ClientId, Clock, Closing, Order, Peer, State, Written};
+use crate::state::{ClientId, Clock, Closing, Flushed, Order, Peer, State};
 use cron::Cron;
 use std::io::{self, Write};
 use std::time::Duration;
@@ -24,19 +24,6 @@ pub struct Engine {
     pub(crate) state: State,
     table: Table,
     cron: Cron,
-}
-
-/// What became of an attempt to [flush](Engine::flush) a client.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flushed {
-    /// Nothing is left to send.
-    All,
-    /// Some is left, and the socket may take more.
-    Part,
-    /// The socket is full.
-    Nothing,
-    /// The client is finished: [disconnect](Engine::disconnect) it.
-    Closed,
 }
 
 impl Engine {
@@ -103,20 +90,14 @@ impl Engine {
 
     /// Offers a client's output to `socket`, with one call.
     pub fn flush(&mut self, id: ClientId, socket: &mut impl Write) -> io::Result<Flushed> {
-        let (written, bytes) = self.state.clients.write(id, socket)?;
+        let (flushed, bytes) = self.state.clients.write(id, socket)?;
         if bytes > 0 {
             self.state.stats.writes += 1;
             self.state.stats.output_bytes += bytes as u64;
             // A client that is still taking a long reply is not idle.
             self.state.clients[id].active_at = self.state.clock.uptime();
         }
-        let client = &self.state.clients[id];
-        Ok(match written {
-            Written::All if client.closing().is_some() && !client.awaits_disk() => Flushed::Closed,
-            Written::All => Flushed::All,
-            Written::Part => Flushed::Part,
-            Written::Nothing => Flushed::Nothing,
-        })
+        Ok(flushed)
     }
 
     /// The time on the engine's clock, as of its last reading.

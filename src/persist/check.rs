@@ -72,7 +72,7 @@ pub fn check(path: &Path, repair: bool) -> Result<String, DataError> {
     if !dump_losses.is_empty() {
         report.push(format!(
             "The original snapshot is kept as {}",
-            keep_dump(&mut keeper, (!has_log).then_some(&from_dump))?.display()
+            keep_dump(&mut keeper, (!has_log).then_some(&mut from_dump))?.display()
         ));
     }
     Ok(conclude(report, [dump_losses, log_losses].concat()))
@@ -150,12 +150,12 @@ fn copy_log(folder: &Folder) -> io::Result<PathBuf> {
 }
 
 /// A dump that is the only data is replaced by what was `salvaged`. One beside a log just goes.
-fn keep_dump(keeper: &mut Keeper, salvaged: Option<&Engine>) -> io::Result<PathBuf> {
+fn keep_dump(keeper: &mut Keeper, salvaged: Option<&mut Engine>) -> io::Result<PathBuf> {
     let Some(engine) = salvaged else { return keeper.dump.set_aside("damaged") };
     let copy = keeper.folder.free_name(&keeper.dump.path, "damaged")?;
     copy_file(&keeper.dump.path, &copy)?;
     keeper.folder.disk.sync_folder(&keeper.folder.parent)?;
-    keeper.save(&engine.state).and(Ok(copy))
+    keeper.save(&mut engine.state).and(Ok(copy))
 }
 
 /// The original keeps its name until its successor is whole, so a crash in between loses nothing.

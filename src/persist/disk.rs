@@ -54,7 +54,13 @@ pub trait DiskFile: Send + Sync {
     fn sync(&self) -> io::Result<()>;
 }
 
-/// Reads a file from its start.
+/// The first `len` bytes of a file, or all of a shorter one.
+pub fn read_start(file: Arc<dyn DiskFile>, len: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    Sequential::new(file, 0).take(len).read_to_end(&mut bytes).and(Ok(bytes))
+}
+
+/// Reads a file onwards from an offset.
 pub struct Sequential(Arc<dyn DiskFile>, u64);
 
 impl Sequential {

@@ -1,10 +1,10 @@
 //! The file that SAVE writes. Its name is one that Redis uses too, so it may hold someone else's data.
 
 use super::Access;
-use super::disk::Sequential;
+use super::disk::read_start;
 use super::folder::Folder;
 use super::snapshot::{Draft, Origin};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 #[derive(Clone)]
@@ -31,8 +31,7 @@ impl Dump {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Author::Nobody),
             file => file?,
         };
-        let mut start = Vec::new();
-        Sequential::new(file, 0).take(48).read_to_end(&mut start)?;
+        let start = read_start(file, 48)?;
         let has = |field: &[u8]| memchr::memmem::find(&start, field).is_some();
         let is_ours = has(b"\x0caeddy-format") || has(b"\x0daeddy-version");
         // Emptied, cut very short or zeroed, it may well have been ours, and must not be passed over.

@@ -1,10 +1,10 @@
 //! The log's folder, and the order of steps that keeps it whole through a crash at any of them.
 
-use super::disk::Sequential;
+use super::disk::read_start;
 use super::manifest::Manifest;
 use super::writer::Segment;
 use super::{Access, DataError, Disk};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -64,10 +64,7 @@ impl Folder {
                 && !names.iter().any(|name| name == NO_LOG);
             return if is_lost { Err(DataError::Missing { file }) } else { Ok(None) };
         }
-        let mut bytes = Vec::new();
-        Sequential::new(self.disk.open(&file, Access::Read)?, 0)
-            .take(4096)
-            .read_to_end(&mut bytes)?;
+        let bytes = read_start(self.disk.open(&file, Access::Read)?, 4096)?;
         Manifest::decode(&bytes, &file).map(Some)
     }
 

@@ -1,6 +1,6 @@
 //! The pieces of a segment: a header, and then one frame for each turn that changed something.
 
-use super::disk::Sequential;
+use super::disk::{Sequential, read_start};
 use super::manifest::LogId;
 use super::{DataError, DiskFile, FORMAT};
 use std::io::{self, Read};
@@ -20,8 +20,7 @@ pub fn segment_header(id: LogId) -> Vec<u8> {
 
 /// Returns the log that the segment says it belongs to.
 pub fn read_segment_header(file: &Arc<dyn DiskFile>, path: &Path) -> Result<LogId, DataError> {
-    let mut header = Vec::new();
-    Sequential::new(file.clone(), 0).take(SEGMENT_HEADER_BYTES).read_to_end(&mut header)?;
+    let header = read_start(file.clone(), SEGMENT_HEADER_BYTES)?;
     match header.as_chunks().0 {
         [SEGMENT_MAGIC, version, id] if u64::from_le_bytes(*version) == FORMAT => {
             Ok(LogId(u64::from_le_bytes(*id)))

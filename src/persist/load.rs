@@ -69,20 +69,14 @@ pub fn open(engine: &mut Engine, disk: Arc<dyn Disk>, helpers: Helpers) -> Resul
         );
     }
 
-    match (recovered, config.appendonly) {
-        (Some(recovered), true) => {
-            let log = recovered.resume(&keeper.folder, keeper.helpers.clone())?;
-            keeper.start_logging(state, log);
-        }
-        (None, true) => {
-            let log = keeper.create_log(state)?;
-            keeper.start_logging(state, log);
-        }
-        (recovered, false) => {
-            if let Some(torn) = recovered.and_then(|recovered| recovered.torn_end(&keeper.folder)) {
-                log::warn!("Ignoring {torn}");
-            }
-        }
+    if config.appendonly {
+        let log = match recovered {
+            Some(recovered) => recovered.resume(&keeper.folder, keeper.helpers.clone())?,
+            None => keeper.create_log(state)?,
+        };
+        keeper.start_logging(state, log);
+    } else if let Some(torn) = recovered.and_then(|recovered| recovered.torn_end(&keeper.folder)) {
+        log::warn!("Ignoring {torn}");
     }
     log::info!("{}", keeper.describe(&config));
     keeper.effects_saved = state.journal.effects();

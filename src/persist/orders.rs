@@ -18,7 +18,7 @@ impl Keeper {
             Order::Save | Order::SaveInBackground { .. } if is_saving => {
                 return Err("ERR Background save already in progress".into());
             }
-            Order::Save => self.flush_log(state).and_then(|()| self.save(state)).map_err(plain)?,
+            Order::Save => self.save(state).map_err(plain)?,
             Order::SaveInBackground { or_later: false } if running.is_some() => {
                 return Err("ERR Another child process is active (AOF?): can't BGSAVE right now. \
                             Use BGSAVE SCHEDULE in order to schedule a BGSAVE whenever possible."
@@ -40,7 +40,7 @@ impl Keeper {
                 if running == Some(Purpose::Save) {
                     self.background.cancel(state);
                 }
-                self.flush_log(state).and_then(|()| self.save(state)).map_err(plain)?;
+                self.save(state).map_err(plain)?;
             }
             Order::Close => {
                 self.background.cancel(state);
@@ -126,7 +126,9 @@ impl Keeper {
         }
     }
 
-    pub fn save(&mut self, state: &State) -> io::Result<()> {
+    /// A start prefers the log to a dump taken beside it, so the log is flushed first.
+    pub fn save(&mut self, state: &mut State) -> io::Result<()> {
+        self.flush_log(state)?;
         let origin = self.origin(state);
         let draft = self
             .claim_folder()

@@ -3,8 +3,7 @@
 use super::socket::Socket;
 use super::{Broker, File, Timer};
 use crate::ae::{FileId, Next, Progress, Reactor};
-use crate::engine::Flushed;
-use crate::state::ClientId;
+use crate::state::{ClientId, Flushed};
 use std::io::{self, ErrorKind, Read, Write};
 use std::time::Duration;
 

@@ -1,7 +1,7 @@
 //! All the clients, and the ways that bytes reach them.
 
 use super::output::{Buffers, Segment};
-use super::{Client, ClientId, Closing, Peer, Written};
+use super::{Client, ClientId, Closing, Peer};
 use crate::collection::Weigh;
 use crate::config::{Config, OutputLimits};
 use slab::Slab;
@@ -30,6 +30,19 @@ impl<'a> Frame<'a> {
     pub fn bytes(&self) -> &[u8] {
         self.bytes
     }
+}
+
+/// What became of an attempt to write a client's output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flushed {
+    /// Nothing is left to send.
+    All,
+    /// Some is left, and the socket may take more.
+    Part,
+    /// The socket is full.
+    Nothing,
+    /// The client is finished: disconnect it.
+    Closed,
 }
 
 pub struct Clients {
@@ -149,12 +162,12 @@ impl Clients {
         if client.closing.is_some() {
             return true;
         }
-        // A backlog may be held for long, so there memory matters more than the cost of a slice.
         if client.awaits_disk() {
             client.held.extend(frame.bytes);
         } else if frame.has_many_readers
             && (frame.bytes.len() >= SHARE_FROM_BYTES || client.output.is_backlogged())
         {
+            // A backlog may be held for long, so there memory matters more than the cost of a slice.
             let segment =
                 frame.shared.get_or_insert_with(|| self.buffers.seal(frame.bytes.to_vec()));
             client.output.share(segment.clone(), &mut self.buffers);
@@ -224,14 +237,16 @@ impl Clients {
     }
 
     /// Offers a client's output to `socket` once. Returns what came of it, and the bytes taken.
-    pub fn write(&mut self, id: ClientId, socket: &mut impl Write) -> io::Result<(Written, usize)> {
+    pub fn write(&mut self, id: ClientId, socket: &mut impl Write) -> io::Result<(Flushed, usize)> {
         let client = &mut self.slots[id.slot()];
+        let is_finished = client.closing.is_some() && !client.awaits_disk();
+        let when_empty = if is_finished { Flushed::Closed } else { Flushed::All };
         if client.output.len() == 0 {
-            return Ok((Written::All, 0));
+            return Ok((when_empty, 0));
         }
         let count = match client.output.write_to(socket, &mut self.buffers) {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                return Ok((Written::Nothing, 0));
+                return Ok((Flushed::Nothing, 0));
             }
             Err(error) if error.kind() == io::ErrorKind::Interrupted => 0,
             result => result?,
@@ -240,7 +255,7 @@ impl Clients {
         if self.limits[client.class()].allows(client.owed_bytes()) {
             client.over_soft_limit_since = None;
         }
-        Ok((if client.output.len() == 0 { Written::All } else { Written::Part }, count))
+        Ok((if client.output.len() == 0 { when_empty } else { Flushed::Part }, count))
     }
 
     /// Queues a client to run the requests in its input, if it has any.

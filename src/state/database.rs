@@ -53,6 +53,12 @@ impl Record {
         Self { value, expires_at_ms: expires_at_ms.and_then(NonZeroU64::new), epoch: 0 }
     }
 
+    #[inline]
+    pub fn stream(&self) -> &Stream {
+        let Value::Stream(stream) = &self.value;
+        stream
+    }
+
     pub fn expires_at_ms(&self) -> Option<u64> {
         self.expires_at_ms.map(NonZeroU64::get)
     }
@@ -114,7 +120,7 @@ impl Database {
     }
 
     pub fn stream(&self, key: &[u8]) -> Option<&Stream> {
-        self.get(key).map(|Record { value: Value::Stream(stream), .. }| &**stream)
+        self.get(key).map(Record::stream)
     }
 
     #[inline]

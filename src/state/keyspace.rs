@@ -1,6 +1,6 @@
 //! All the databases.
 
-use super::{Database, Record, Value};
+use super::{Database, Record};
 use crate::collection::Weigh;
 use crate::stream::Stream;
 use std::cell::Cell;
@@ -59,7 +59,7 @@ impl Keyspace {
 
     #[inline]
     pub fn read_stream(&self, db: DbIndex, key: &[u8]) -> Option<&Stream> {
-        self.read(db, key).map(|Record { value: Value::Stream(stream), .. }| &**stream)
+        self.read(db, key).map(Record::stream)
     }
 
     /// `key` must not exist. Returns its position in the database.

@@ -16,12 +16,11 @@ mod waiters;
 mod watches;
 
 pub use client::{Client, ClientId, Closing, Peer, QueuedCommand, ReplyMode};
-pub use clients::{Clients, Frame};
+pub use clients::{Clients, Flushed, Frame};
 pub use clock::Clock;
 pub use database::{Database, Record, Value};
 pub use journal::{Journal, NOTE};
 pub use keyspace::{DbIndex, Keyspace};
-pub use output::Written;
 pub use stats::{CommandId, Stats, StreamTotals};
 pub use store::{Order, Store};
 pub use waiters::{Wait, Waiters};

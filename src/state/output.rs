@@ -86,17 +86,6 @@ impl Buffers {
     }
 }
 
-/// What an attempt to write achieved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Written {
-    /// Nothing is left.
-    All,
-    /// Some is left, and the socket has not said that it is full.
-    Part,
-    /// The socket is full.
-    Nothing,
-}
-
 /// Segments first, then the client's own fresh bytes.
 #[derive(Default)]
 pub struct Output {

@@ -188,6 +188,10 @@ fn write_claimed(reply: &mut Writer, entries: &[Entry], just_ids: bool) {
     }
 }
 
+pub fn xclaim_journal_bytes(_: &Call, args: Args) -> Option<usize> {
+    Some(journal_bytes([args[1], args[2], args[3]], args.len()))
+}
+
 pub fn xclaim(call: &mut Call, args: Args) -> Result {
     let (names @ [key, group_name, _], now_ms) = ([args[1], args[2], args[3]], call.now_ms());
     let mut stream = call.state.keyspace[call.db]

@@ -47,7 +47,8 @@ pub static FAMILY: Family = Family {
         Spec::new("xread", -4, read::xread, &[ReadOnly, Blocking, MovableKeys])
             .keys(&[Keys { place: Place::Streams(1), flags: "RO access" }])
             .docs("[COUNT count] [BLOCK milliseconds] <STREAMS key... id...>", "Returns the entries after an ID, or waits for some."),
-        Spec::new("xreadgroup", -7, read_group::xreadgroup, &[Write, Blocking, MovableKeys]).extra_journal(read_group::journal_bytes)
+        Spec::new("xreadgroup", -7, read_group::xreadgroup, &[Write, Blocking, MovableKeys])
+            .extra_journal(read_group::journal_bytes)
             .keys(&[Keys { place: Place::Streams(4), flags: "RO access" }])
             .docs(
                 "<GROUP group consumer> [COUNT count] [BLOCK milliseconds] [CLAIM min-idle-time] [NOACK] <STREAMS key... id...>",
@@ -63,7 +64,7 @@ pub static FAMILY: Family = Family {
         Spec::new("xpending", -3, pending::xpending, &[ReadOnly])
             .keys(READ)
             .docs("key group [[IDLE min-idle-time] start end count [consumer]]", "Sums up or lists a group's pending entries."),
-        Spec::new("xclaim", -6, claim::xclaim, &[Write, Fast]).extra_journal(|_, args| Some(claim::journal_bytes([args[1], args[2], args[3]], args.len()))).keys(UPDATED).docs(
+        Spec::new("xclaim", -6, claim::xclaim, &[Write, Fast]).extra_journal(claim::xclaim_journal_bytes).keys(UPDATED).docs(
             "key group consumer min-idle-time id... [IDLE ms] [TIME unix-milliseconds] [RETRYCOUNT count] [FORCE] \
              [JUSTID] [LASTID id]",
             "Gives a consumer these pending entries, if they have been idle for long enough.",

@@ -16,6 +16,8 @@ mod process;
 mod pubsub;
 mod rdb;
 mod resp;
+#[cfg(feature = "lua")]
+mod script;
 mod server;
 mod short;
 mod state;
@@ -24,6 +26,9 @@ mod stream;
 pub use config::{Config, ConfigError};
 pub use persist::{DataError, check};
 pub use server::{Server, StartError};
+
+/// The version that clients are told, and whose replies they get.
+const REDIS_VERSION: &str = "8.8.0";
 
 /// The engine without its sockets, for this project's tests. It changes without notice.
 #[doc(hidden)]

@@ -27,6 +27,25 @@ pub static ROWS: &[Row] = &[
         measure: |contender| per_pending_entry(&contender.start(IN_MEMORY)),
     },
     Row {
+        name: "per string key with a 64 B value, B",
+        measure: |contender| per_key(contender, &format!("SET @ {:064}", 0)),
+    },
+    Row {
+        name: "per hash of 5 short fields, B",
+        measure: |contender| {
+            per_key(
+                contender,
+                "HSET @ name resize state waiting tries 0 at 1800000000000 by worker-7",
+            )
+        },
+    },
+    Row {
+        name: "per sorted set of 5 short members, B",
+        measure: |contender| {
+            per_key(contender, "ZADD @ 1 job:1 2.5 job:2 30 job:3 1800000000000 job:4 5 job:5")
+        },
+    },
+    Row {
         name: "per idle subscriber with its own channel, B",
         measure: |contender| per_subscriber(&contender.start(IN_MEMORY)),
     },
@@ -66,6 +85,17 @@ const UNCOMPACTED: Mode = &[
 
 fn per_stored_entry(server: &Server) -> f64 {
     growth(server, || fill(&mut server.client(), ENTRIES)) / ENTRIES as f64
+}
+
+fn per_key(contender: &Contender, request: &str) -> f64 {
+    let server = contender.start(IN_MEMORY);
+    let mut client = server.client();
+    let add = |batch| {
+        let line = |index| request.replace('@', &format!("key:{batch}:{index}")) + "\r\n";
+        client.send_bytes((0..1000).map(line).collect::<String>().as_bytes());
+        (0..1000).for_each(|_| assert!(!client.receive().unwrap().is_error()));
+    };
+    growth(&server, || (0..ENTRIES / 1000).for_each(add)) / ENTRIES as f64
 }
 
 fn per_subscriber(server: &Server) -> f64 {

@@ -88,6 +88,46 @@ pub static WORKLOADS: &[Workload] = &[
         run: |server, scale| load::patterns(server, scale, "*.t#.*"),
     },
     Workload {
+        name: "SET, 100,000 keys, pipeline 64",
+        mode: IN_MEMORY,
+        run: |server, scale| {
+            keyed(server, 2e6 * scale, &format!("SET key:__rand_int__ {}", body()))
+        },
+    },
+    Workload {
+        name: "GET, 100,000 keys, pipeline 64",
+        mode: IN_MEMORY,
+        run: |server, scale| {
+            keyed(server, 1e6, &format!("SET key:__rand_int__ {}", body()));
+            keyed(server, 3e6 * scale, "GET key:__rand_int__")
+        },
+    },
+    Workload {
+        name: "LPUSH, pipeline 64",
+        mode: IN_MEMORY,
+        run: |server, scale| keyed(server, 3e6 * scale, &format!("LPUSH list {}", body())),
+    },
+    Workload {
+        name: "ZADD, 100,000 members, pipeline 64",
+        mode: IN_MEMORY,
+        run: |server, scale| keyed(server, 1e6 * scale, "ZADD set __rand_int__ job:__rand_int__"),
+    },
+    Workload {
+        name: "EVAL of a three-call script, pipeline 64",
+        mode: IN_MEMORY,
+        run: |server, scale| {
+            let script = "local id = redis.call('INCR', KEYS[1]) redis.call('HSET', KEYS[2], 'id', id, 'body', ARGV[1]) \
+                          return redis.call('RPUSH', KEYS[3], id)";
+            let sample = keyed(
+                server,
+                5e5 * scale,
+                &format!("EVAL \"{script}\" 3 ids job:__rand_int__ queue {}", body()),
+            );
+            // The servers count a script's calls as commands too.
+            Sample { operations: sample.operations / 4, elapsed: sample.elapsed / 4, ..sample }
+        },
+    },
+    Workload {
         name: "everysec: XADD, 16 clients, pipeline 64",
         mode: EVERYSEC,
         run: |server, scale| xadd(server, 2e6 * scale, "-c 16 -P 64 XADD jobs"),
@@ -114,10 +154,14 @@ pub static WORKLOADS: &[Workload] = &[
     },
 ];
 
+fn body() -> String {
+    "x".repeat(64)
+}
+
+fn keyed(server: &Server, requests: f64, command: &str) -> Sample {
+    redis_benchmark::run(server, requests, &format!("-c 16 -P 64 -r 100000 {command}"))
+}
+
 fn xadd(server: &Server, requests: f64, arguments: &str) -> Sample {
-    redis_benchmark::run(
-        server,
-        requests,
-        &format!("{arguments} * type job body {}", "x".repeat(64)),
-    )
+    redis_benchmark::run(server, requests, &format!("{arguments} * type job body {}", body()))
 }

@@ -1,5 +1,7 @@
 //! A map from names that never pauses to rehash, and can be walked while it changes.
 
+use super::Text;
+use super::paged::Paged;
 use crate::short;
 use hashbrown::HashTable;
 use std::hash::{BuildHasher, Hasher};
@@ -8,129 +10,156 @@ use std::hash::{BuildHasher, Hasher};
 /// twice the entries, and an old one is at least a sixteenth full, so the move ends in time.
 const BUCKETS_PER_STEP: usize = 32;
 
+#[derive(Clone)]
 struct Slot<V> {
-    hash: u64,
-    name: Box<[u8]>,
+    name: Text,
     value: V,
 }
 
-/// Entries sit side by side in a vector, and a hash index holds their positions.
+/// Entries sit side by side, and a hash index holds their positions. As on Redis, there can be 2^32.
 ///
 /// Removal moves the last entry into the gap, so an entry only ever moves *down*. A walk from the
 /// top position to zero therefore meets every entry that exists throughout, whatever else comes and
 /// goes. That makes a position a cursor for SCAN and for cron.
+#[derive(Clone)]
 pub struct Dict<V> {
-    slots: Vec<Slot<V>>,
-    index: HashTable<usize>,
+    slots: Paged<Slot<V>>,
+    index: HashTable<u32>,
     /// The index being replaced, which is emptied into the new one a step at a time.
-    old_index: HashTable<usize>,
+    old_index: HashTable<u32>,
     next_old_bucket: usize,
+    name_bytes: usize,
     hasher: ahash::RandomState,
 }
 
 impl<V> Default for Dict<V> {
     fn default() -> Self {
         Self {
-            slots: Vec::new(),
+            slots: Paged::default(),
             index: HashTable::new(),
             old_index: HashTable::new(),
             next_old_bucket: 0,
+            name_bytes: 0,
             hasher: ahash::RandomState::new(),
         }
     }
 }
 
-impl<V> Dict<V> {
+impl<V: Clone> Dict<V> {
+    /// What an entry takes, without what its name and value point to.
+    pub const ENTRY_BYTES: usize = size_of::<Slot<V>>() + 8;
+
+    #[inline]
     pub fn len(&self) -> usize {
         self.slots.len()
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
-        self.slots.is_empty()
+        self.len() == 0
     }
 
-    /// The memory of the table itself, without what names and values point to.
+    /// The memory of the table and the names, without what the values point to.
     pub fn table_bytes(&self) -> usize {
         let indexes = self.index.allocation_size() + self.old_index.allocation_size();
-        self.slots.capacity() * size_of::<Slot<V>>() + indexes
-    }
-
-    #[inline]
-    fn hash(&self, name: &[u8]) -> u64 {
-        let mut hasher = self.hasher.build_hasher();
-        hasher.write(name);
-        hasher.finish()
+        self.slots.heap_bytes() + self.name_bytes + indexes
     }
 
     #[inline]
     pub fn position(&self, name: &[u8]) -> Option<usize> {
-        let hash = self.hash(name);
-        let is_it = |&position: &usize| short::equal(&self.slots[position].name, name);
-        self.index.find(hash, is_it).or_else(|| self.old_index.find(hash, is_it)).copied()
+        self.find(name).map(|(position, _)| position)
     }
 
     #[inline]
     pub fn get(&self, name: &[u8]) -> Option<&V> {
-        self.position(name).map(|position| &self.slots[position].value)
+        self.find(name).map(|(_, value)| value)
+    }
+
+    #[inline]
+    pub fn find(&self, name: &[u8]) -> Option<(usize, &V)> {
+        let (hash, mut found) = (hash(&self.hasher, name), None);
+        let mut is_it = |&position: &u32| {
+            let slot = self.slots.get(position as usize);
+            found = Some((position as usize, &slot.value));
+            short::equal(&slot.name, name)
+        };
+        self.index.find(hash, &mut is_it).or_else(|| self.old_index.find(hash, is_it))?;
+        found
     }
 
     #[inline]
     pub fn get_mut(&mut self, name: &[u8]) -> Option<&mut V> {
-        self.position(name).map(|position| &mut self.slots[position].value)
+        self.position(name).map(|position| self.at_mut(position).1)
     }
 
     /// The entry at `position`, which must be below [`len`](Self::len).
+    #[inline]
     pub fn at(&self, position: usize) -> (&[u8], &V) {
-        let slot = &self.slots[position];
+        let slot = self.slots.get(position);
         (&slot.name, &slot.value)
     }
 
     /// Like [`at`](Self::at), with the value mutable.
     #[inline]
     pub fn at_mut(&mut self, position: usize) -> (&[u8], &mut V) {
-        let slot = &mut self.slots[position];
+        let slot = self.slots.get_mut(position);
         (&slot.name, &mut slot.value)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&[u8], &V)> {
-        self.slots.iter().map(|slot| (&*slot.name, &slot.value))
+        (0..self.len()).map(|position| self.at(position))
+    }
+
+    /// A copy for a snapshot, which shares the entries. It can be walked, but it finds no name.
+    pub fn without_index(&self) -> Self {
+        Self { slots: self.slots.clone(), ..Self::default() }
     }
 
     /// Adds a name that is not there yet, and returns its position.
     pub fn insert_new(&mut self, name: &[u8], value: V) -> usize {
         self.maintain_index();
-        let (hash, position) = (self.hash(name), self.slots.len());
-        self.slots.push(Slot { hash, name: name.into(), value });
-        self.index.insert_unique(hash, position, |&position| self.slots[position].hash);
+        let (position, slot) = (self.len(), Slot { name: Text::new(name), value });
+        self.name_bytes += slot.name.heap_bytes();
+        self.slots.push(slot);
+        self.enter(position as u32, hash(&self.hasher, name));
         position
+    }
+
+    #[inline]
+    fn enter(&mut self, position: u32, name_hash: u64) {
+        self.index.insert_unique(name_hash, position, |&position| {
+            hash(&self.hasher, &self.slots.get(position as usize).name)
+        });
     }
 
     pub fn get_or_insert_with(&mut self, name: &[u8], make: impl FnOnce() -> V) -> &mut V {
         let position = self.position(name).unwrap_or_else(|| self.insert_new(name, make()));
-        &mut self.slots[position].value
+        self.at_mut(position).1
     }
 
     pub fn remove(&mut self, name: &[u8]) -> Option<V> {
-        let position = self.position(name)?;
-        let removed = self.slots.swap_remove(position);
+        self.position(name).map(|position| self.remove_at(position))
+    }
+
+    pub fn remove_at(&mut self, position: usize) -> V {
+        let last = self.len() - 1;
+        let [hash, last_hash] = [position, last].map(|at| hash(&self.hasher, self.at(at).0));
         for index in [&mut self.index, &mut self.old_index] {
-            if let Ok(entry) = index.find_entry(removed.hash, |&found| found == position) {
+            if let Ok(entry) = index.find_entry(hash, |&found| found as usize == position) {
                 entry.remove();
             }
-            if let Some(moved) = self.slots.get(position)
-                && let Some(entry) = index.find_mut(moved.hash, |&found| found == self.slots.len())
-            {
-                *entry = position;
+            if let Some(entry) = index.find_mut(last_hash, |&found| found as usize == last) {
+                *entry = position as u32;
             }
         }
-        if self.slots.len() * 4 < self.slots.capacity() {
-            self.slots.shrink_to(self.slots.len() * 2);
-        }
+        let removed = self.slots.swap_remove(position);
+        self.name_bytes -= removed.name.heap_bytes();
         self.maintain_index();
-        Some(removed.value)
+        removed.value
     }
 
     /// Starts a new index when the present one is full or mostly empty, and moves a few entries.
+    #[inline]
     fn maintain_index(&mut self) {
         if self.old_index.is_empty() {
             let is_full = self.index.len() == self.index.capacity();
@@ -138,15 +167,18 @@ impl<V> Dict<V> {
             if !is_full && !is_sparse {
                 return;
             }
-            let fresh = HashTable::with_capacity(2 * self.len() + 1);
+            let fresh = HashTable::with_capacity(2 * self.len() + usize::from(self.is_empty()));
             self.old_index = std::mem::replace(&mut self.index, fresh);
             self.next_old_bucket = 0;
         }
+        self.move_some_entries();
+    }
+
+    fn move_some_entries(&mut self) {
         for bucket in self.next_old_bucket..self.next_old_bucket + BUCKETS_PER_STEP {
             if let Ok(entry) = self.old_index.get_bucket_entry(bucket) {
-                let hash_of = |&position: &usize| self.slots[position].hash;
                 let (position, _) = entry.remove();
-                self.index.insert_unique(hash_of(&position), position, hash_of);
+                self.enter(position, hash(&self.hasher, self.at(position as usize).0));
             }
         }
         self.next_old_bucket += BUCKETS_PER_STEP;
@@ -154,6 +186,13 @@ impl<V> Dict<V> {
             self.old_index = HashTable::new();
         }
     }
+}
+
+#[inline]
+fn hash(hasher: &ahash::RandomState, name: &[u8]) -> u64 {
+    let mut hasher = hasher.build_hasher();
+    hasher.write(name);
+    hasher.finish()
 }
 
 #[cfg(test)]

@@ -3,7 +3,8 @@
 
 use super::parse::integer_or;
 use super::{Call, Error, Result, Table};
-use crate::state::{ClientId, CommandId, DbIndex, State, Wait};
+use crate::resp::{Args, parse_rounded};
+use crate::state::{Awaited, ClientId, CommandId, DbIndex, State, Wait};
 use std::time::Duration;
 
 /// What a command that finds nothing may do about it.
@@ -12,7 +13,7 @@ pub enum Patience {
     MayWait,
     /// It is waiting already, and this is another try.
     IsWaiting,
-    /// It is part of a transaction, and must answer now.
+    /// It is part of a transaction or a script, and must answer now.
     None,
 }
 
@@ -25,7 +26,11 @@ pub struct Waiting {
 impl Call<'_> {
     /// Reads a timeout in milliseconds as the uptime at which it ends. Zero never does.
     pub(super) fn parse_deadline(&self, word: &[u8]) -> Result<Option<Duration>> {
-        match integer_or(word, "ERR timeout is not an integer or out of range")? {
+        self.deadline_after(integer_or(word, "ERR timeout is not an integer or out of range")?)
+    }
+
+    fn deadline_after(&self, ms: i64) -> Result<Option<Duration>> {
+        match ms {
             ..0 => Err("ERR timeout is negative".into()),
             0 => Ok(None),
             ms if ms.checked_add_unsigned(self.now_ms()).is_none() => {
@@ -33,6 +38,24 @@ impl Call<'_> {
             }
             ms => Ok(Some(self.state.clock.uptime() + Duration::from_millis(ms.unsigned_abs()))),
         }
+    }
+
+    /// The same for a timeout in seconds, which may have a fraction.
+    pub(super) fn parse_deadline_seconds(&self, word: &[u8]) -> Result<Option<Duration>> {
+        let seconds = parse_rounded(word).ok_or("ERR timeout is not a float or out of range")?;
+        self.deadline_after((seconds * 1000.0).ceil() as i64)
+    }
+
+    /// Waits until one of `keys` has something to take, and then runs `args` again.
+    pub(super) fn wait_for(
+        &mut self,
+        line: Awaited,
+        keys: Args,
+        args: Args,
+        deadline: Option<Duration>,
+    ) -> Result {
+        self.wait(None, || Wait::new(args, keys, line, deadline));
+        Ok(())
     }
 
     /// Leaves the request unanswered until one of its keys changes, or `retry_after` has passed.
@@ -68,7 +91,7 @@ pub(super) fn wake(state: &mut State, table: &Table, id: ClientId, reason: Wake)
     (call.patience, call.is_muted) = (Patience::IsWaiting, waiter.is_muted);
     match reason {
         // A client that is about to go must not take an entry with it.
-        _ if call.client().closing().is_some() => {}
+        _ if call.client().closing().is_some() || call.state.shutdown_requested => {}
         Wake::Retry => {
             call.state.start_timing(waiter.command, true);
             call.run(&table[waiter.command], &waiter.wait.request.words());
@@ -106,9 +129,11 @@ pub fn serve_signals(state: &mut State, table: &Table) {
 }
 
 fn serve_key(state: &mut State, table: &Table, db: DbIndex, key: &[u8]) {
-    let mut place = (None, 0);
+    let mut place = Default::default();
     while let Some(((line, ticket), id)) = state.waiters.next_after(db, key, &place) {
-        let is_rest_of_line_in_vain = !wake(state, table, id, Wake::Retry) && line.is_some();
+        let value = state.keyspace[db].get(key).map(|record| &record.value);
+        let is_rest_of_line_in_vain = !line.is_woken_by(value)
+            || (!wake(state, table, id, Wake::Retry) && line.is_contested());
         place = (line, if is_rest_of_line_in_vain { u64::MAX } else { ticket });
     }
 }

@@ -5,7 +5,9 @@ use super::parse::is;
 use super::table::Command;
 use super::{Error, Flag, Result, Spec, Table};
 use crate::resp::{Args, OwnedArgs, Writer};
-use crate::state::{Client, ClientId, Closing, DbIndex, QueuedCommand, ReplyMode, State};
+use crate::state::{
+    Client, ClientId, Closing, DbIndex, Publisher, QueuedCommand, ReplyMode, State, Type,
+};
 
 /// One client's go at the broker: any number of requests, whose replies gather in one buffer.
 pub struct Call<'a> {
@@ -24,6 +26,9 @@ pub struct Call<'a> {
     binding_at_start: u64,
     pub(super) patience: Patience,
     pub(super) waiting: Option<Waiting>,
+    /// Attends to the other clients, in the middle of a script that is taking too long.
+    #[cfg_attr(not(feature = "lua"), expect(dead_code))]
+    pub(super) meanwhile: Option<&'a mut dyn FnMut(&mut State)>,
 }
 
 impl<'a> Call<'a> {
@@ -39,10 +44,15 @@ impl<'a> Call<'a> {
             binding_at_start: state.journal.binding(),
             patience: Patience::MayWait,
             waiting: None,
+            meanwhile: None,
             state,
             table,
             id,
         }
+    }
+
+    pub fn attending_to_others(self, meanwhile: &'a mut dyn FnMut(&mut State)) -> Self {
+        Self { meanwhile: Some(meanwhile), ..self }
     }
 
     /// Hands the replies to the client's output.
@@ -82,7 +92,9 @@ impl<'a> Call<'a> {
             Err(_) if is(args[0], "POST") || is(args[0], "Host:") => self.drop_web_request(),
             Err(error) => self.refuse(None, &error),
         }
-        self.state.journal.end_step();
+        if self.state.script.is_none() {
+            self.state.journal.end_step();
+        }
         self.end_reply(reply_start);
     }
 
@@ -118,6 +130,9 @@ impl<'a> Call<'a> {
                 &format!("ERR Can't execute '{}': {allowed}", spec.name).into(),
             );
         }
+        if self.state.script.is_some() && !spec.has(Flag::AllowBusy) {
+            return self.refuse(Some(command), &Error::BUSY);
+        }
         if let Some(transaction) = &mut client.transaction
             && !spec.has(Flag::Unqueued)
         {
@@ -140,6 +155,24 @@ impl<'a> Call<'a> {
         self.run(command, args);
         self.state.stats.command(command.id).calls += 1;
         self.client().commands += 1;
+        self.publish_events();
+    }
+
+    /// Serves the clients that the last request has given something, and passes on their events.
+    pub fn serve_waiters(&mut self) {
+        if self.state.script.is_some() {
+            return;
+        }
+        super::serve_signals(self.state, self.table);
+        self.publish_events();
+        self.reply.bytes.append(&mut self.pushes);
+    }
+
+    #[inline]
+    fn publish_events(&mut self) {
+        if !self.state.keyspace.events.is_empty() {
+            self.state.publish_events(Some(Publisher { id: self.id, pushes: &mut self.pushes }));
+        }
     }
 
     #[inline]
@@ -156,11 +189,7 @@ impl<'a> Call<'a> {
     #[inline]
     fn prepare(&mut self, spec: &Spec, args: Args) -> Result {
         if spec.has(Flag::Write) && self.state.is_room_limited() {
-            let room = self.state.reserve(self.journal_bytes(spec, args));
-            // EXEC has found room for it all. Should that prove short, the reply waits for more.
-            if self.patience != Patience::None {
-                room?;
-            }
+            self.reserve(self.journal_bytes(spec, args))?;
         }
         if spec.uses_keyspace() {
             self.enter_keyspace()?;
@@ -191,6 +220,14 @@ impl<'a> Call<'a> {
             + 4 * key
             + 256
             + spec.extra_journal.and_then(|estimate| estimate(self, args)).unwrap_or(0)
+    }
+
+    /// Finds room for `bytes` of journal. Ask before changing anything.
+    #[inline]
+    pub(super) fn reserve(&mut self, bytes: usize) -> Result {
+        let room = self.state.reserve(bytes);
+        // A transaction or a script must not stop half way. Short of room, its reply waits for more.
+        if self.patience == Patience::None { Ok(()) } else { Ok(room?) }
     }
 
     /// How far the journal must be synced for all that this client has written to be on disk.
@@ -239,8 +276,43 @@ impl<'a> Call<'a> {
         self.state.journal.command(self.db, args);
     }
 
+    /// Journals `name key count`.
+    #[inline]
+    pub(super) fn journal_counted(&mut self, name: &str, key: &[u8], count: usize) {
+        self.state.journal.effect(self.db, |effect| {
+            effect.array(3);
+            effect.field(name).bulk(key);
+            effect.bulk_number(count);
+        });
+    }
+
+    /// Replies with a measure of a key's value, which is zero if there is none.
+    #[inline]
+    pub(super) fn count_of<T: Type>(
+        &mut self,
+        key: &[u8],
+        measure: impl Fn(&T) -> usize,
+    ) -> Result {
+        self.count(self.state.keyspace.read_as(self.db, key)?.map_or(0, measure))
+    }
+
     pub(super) fn ok(&mut self) -> Result {
         self.reply.ok();
+        Ok(())
+    }
+
+    pub(super) fn null(&mut self) -> Result {
+        self.reply.null();
+        Ok(())
+    }
+
+    pub(super) fn null_array(&mut self) -> Result {
+        self.reply.null_array();
+        Ok(())
+    }
+
+    pub(super) fn empty_array(&mut self) -> Result {
+        self.reply.array(0);
         Ok(())
     }
 

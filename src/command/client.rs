@@ -17,7 +17,7 @@ const ADMIN: &[Flag] = &[Admin, NoScript, Loading, Stale];
 
 pub static FAMILY: Family = Family {
     group: "connection",
-    category: Some("connection"),
+    categories: &["connection"],
     commands: &[Spec::container(
         "client",
         "Names, lists and ends connections.",

@@ -75,7 +75,7 @@ pub fn set(call: &mut Call, args: Args) -> Result {
         call.state.config = old;
         return Err(refuse(b"appendonly", error.trim_start_matches("ERR ")).into());
     }
-    call.state.clients.limits = call.state.config.output_limits.clone();
+    call.state.follow_config();
     call.ok()
 }
 

@@ -4,7 +4,8 @@ use super::Flag::*;
 use super::client::parse_name;
 use super::error::shown;
 use super::parse::{database, int32, integer_or, upper};
-use super::{Call, Error, Family, Flag, REDIS_VERSION, Result, Spec};
+use super::{Call, Error, Family, Flag, Result, Spec};
+use crate::REDIS_VERSION;
 use crate::resp::{Args, Protocol};
 use crate::state::{Closing, DbIndex, ReplyMode};
 
@@ -14,7 +15,7 @@ const ESCAPE: &[Flag] =
 
 pub static FAMILY: Family = Family {
     group: "connection",
-    category: Some("connection"),
+    categories: &["connection"],
     commands: &[
         Spec::new("ping", -1, ping, &[Fast, WhileSubscribed])
             .docs("[message]", "Answers PONG, or the message."),

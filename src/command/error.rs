@@ -1,5 +1,6 @@
 //! Error replies. Clients compare whole strings, so the words are Redis's.
 
+use crate::state::WrongType;
 use std::borrow::Cow;
 
 pub type Result<T = ()> = std::result::Result<T, Error>;
@@ -12,6 +13,12 @@ impl Error {
     pub const SYNTAX: Self = Self::new("ERR syntax error");
     pub const NOT_AN_INTEGER: Self = Self::new("ERR value is not an integer or out of range");
     pub const NO_SUCH_KEY: Self = Self::new("ERR no such key");
+    pub const BUSY: Self = Self::new(
+        "BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE.",
+    );
+    pub const NOT_A_FLOAT: Self = Self::new("ERR value is not a valid float");
+    pub const OVERFLOW: Self = Self::new("ERR increment or decrement would overflow");
+    pub const NOT_FINITE: Self = Self::new("ERR increment would produce NaN or Infinity");
 
     pub const fn new(text: &'static str) -> Self {
         Self(Cow::Borrowed(text))
@@ -36,6 +43,12 @@ impl Error {
 
     pub fn text(&self) -> &str {
         &self.0
+    }
+}
+
+impl From<WrongType> for Error {
+    fn from(_: WrongType) -> Self {
+        Self::new("WRONGTYPE Operation against a key holding the wrong kind of value")
     }
 }
 

@@ -3,12 +3,14 @@
 use super::Flag::*;
 use super::error::shown;
 use super::parse::{integer, upper};
-use super::{Call, Family, Keys, Result, Spec};
+use super::{Call, Error, Family, Keys, Result, Spec};
+use crate::config::EventClass;
 use crate::resp::Args;
+use crate::state::Record;
 
 pub static FAMILY: Family = Family {
     group: "generic",
-    category: Some("keyspace"),
+    categories: &["keyspace"],
     commands: &[
         setter("expire", |call, args| expire(call, args, SECONDS, call.now_ms()))
             .docs("key seconds [NX|XX|GT|LT]", "Has a key deleted after so many seconds."),
@@ -31,22 +33,20 @@ pub static FAMILY: Family = Family {
         getter("pexpiretime", |call, args| ttl(call, args, MILLISECONDS, 0))
             .docs("key", "When a key expires, in Unix milliseconds."),
         Spec::new("persist", 2, persist, &[Write, Fast])
-            .keys(CHANGED)
+            .keys(Keys::UPDATED)
             .docs("key", "Takes away a key's expiry."),
     ],
 };
 
-const CHANGED: &[Keys] = &[Keys::at(1, "RW update")];
-const READ: &[Keys] = &[Keys::at(1, "RO access")];
-const SECONDS: u32 = 1000;
-const MILLISECONDS: u32 = 1;
+pub const SECONDS: u32 = 1000;
+pub const MILLISECONDS: u32 = 1;
 
 const fn setter(name: &'static str, handler: super::spec::Handler) -> Spec {
-    Spec::new(name, -3, handler, &[Write, Fast]).keys(CHANGED)
+    Spec::new(name, -3, handler, &[Write, Fast]).keys(Keys::UPDATED)
 }
 
 const fn getter(name: &'static str, handler: super::spec::Handler) -> Spec {
-    Spec::new(name, 2, handler, &[ReadOnly, Fast]).keys(READ)
+    Spec::new(name, 2, handler, &[ReadOnly, Fast]).keys(Keys::READ)
 }
 
 /// NX, XX, GT and LT.
@@ -96,35 +96,41 @@ impl Condition {
 
 fn expire(call: &mut Call, args: Args, unit_ms: u32, base_ms: u64) -> Result {
     let (key, condition) = (args[1], Condition::parse(&args[3..])?);
-    let at_ms = integer(args[2])?
-        .checked_mul(unit_ms.into())
-        .and_then(|ms| ms.checked_add_unsigned(base_ms));
-    let at_ms = at_ms.ok_or_else(|| {
-        format!("ERR invalid expire time in '{}' command", shown(args[0]).to_lowercase())
-    })?;
-    let at_ms = at_ms.max(0).unsigned_abs();
-
-    if !call.state.keyspace[call.db]
-        .get(key)
-        .is_some_and(|record| condition.allows(record.expires_at_ms(), at_ms))
-    {
-        return call.count(false);
+    let at_ms = unix_ms(args, integer(args[2])?, unit_ms, base_ms)?;
+    let record = call.state.keyspace[call.db].get(key);
+    let is_allowed = record.is_some_and(|record| condition.allows(record.expires_at_ms(), at_ms));
+    if is_allowed {
+        expire_at(call, key, at_ms);
     }
+    call.count(is_allowed)
+}
+
+/// The date that is so many units after `base_ms`.
+pub fn unix_ms(args: Args, units: i64, unit_ms: u32, base_ms: u64) -> Result<u64> {
+    let at_ms = units.checked_mul(unit_ms.into()).and_then(|ms| ms.checked_add_unsigned(base_ms));
+    at_ms.map(|at_ms| at_ms.max(0).unsigned_abs()).ok_or_else(|| invalid_time(args))
+}
+
+pub fn invalid_time(args: Args) -> Error {
+    format!("ERR invalid expire time in '{}' command", shown(args[0]).to_lowercase()).into()
+}
+
+/// `key` must exist.
+pub fn expire_at(call: &mut Call, key: &[u8], at_ms: u64) {
     if at_ms <= call.state.expiry_now_ms() {
-        call.state.delete(call.db, key);
+        call.delete(key);
         call.journal(&[b"DEL", key]);
     } else {
         call.state.keyspace.set_expiry(call.db, key, Some(at_ms));
-        call.state.spoil_watches(call.db, key);
+        call.altered(key, EventClass::Generic, "expire");
         call.journal(&[b"PEXPIREAT", key, itoa::Buffer::new().format(at_ms).as_bytes()]);
     }
-    call.count(true)
 }
 
 fn ttl(call: &mut Call, args: Args, unit_ms: u32, base_ms: u64) -> Result {
     let unit_ms = u64::from(unit_ms);
     call.reply.integer(
-        match call.state.keyspace.read(call.db, args[1]).map(|record| record.expires_at_ms()) {
+        match call.state.keyspace.peek(call.db, args[1]).map(|record| record.expires_at_ms()) {
             None => -2,
             Some(None) => -1,
             Some(Some(at_ms)) => ((at_ms.saturating_sub(base_ms) + unit_ms / 2) / unit_ms) as i64,
@@ -134,13 +140,18 @@ fn ttl(call: &mut Call, args: Args, unit_ms: u32, base_ms: u64) -> Result {
 }
 
 fn persist(call: &mut Call, args: Args) -> Result {
-    let had_expiry = call.state.keyspace[call.db]
-        .get(args[1])
-        .is_some_and(|record| record.expires_at_ms().is_some());
-    if had_expiry {
-        call.state.keyspace.set_expiry(call.db, args[1], None);
-        call.state.spoil_watches(call.db, args[1]);
-        call.journal(args);
-    }
+    let had_expiry = clear_expiry(call, args[1]);
     call.count(had_expiry)
+}
+
+/// Returns whether there was one.
+pub fn clear_expiry(call: &mut Call, key: &[u8]) -> bool {
+    let had_expiry =
+        call.state.keyspace[call.db].get(key).and_then(Record::expires_at_ms).is_some();
+    if had_expiry {
+        call.state.keyspace.set_expiry(call.db, key, None);
+        call.altered(key, EventClass::Generic, "persist");
+        call.journal(&[b"PERSIST", key]);
+    }
+    had_expiry
 }

@@ -1,8 +1,8 @@
 //! COMMAND and HELP: the table, as clients see it.
 
 use super::Flag::*;
+use super::key_spec::Place;
 use super::parse::{is, upper};
-use super::spec::Place;
 use super::table::Command;
 use super::{Call, Error, Family, Flag, Keys, Result, Spec, Table, syntax};
 use crate::glob;
@@ -12,7 +12,7 @@ const ANY_TIME: &[Flag] = &[Loading, Stale];
 
 pub static FAMILY: Family = Family {
     group: "server",
-    category: Some("connection"),
+    categories: &["connection"],
     commands: &[Spec::new("command", -1, info, ANY_TIME)
         .docs("", "Describes every command.")
         .subcommands(&[
@@ -44,13 +44,13 @@ pub static FAMILY: Family = Family {
 pub fn help(call: &mut Call, args: Args) -> Result {
     let container = call.table.resolve(&args[..1])?.spec;
     call.reply.array(1 + 2 * container.subcommands.len());
-    call.reply.simple(&format!(
+    call.reply.simple(format!(
         "{} <subcommand> [<arg> [value] [opt] ...]. Subcommands are:",
         container.name.to_uppercase()
     ));
     for spec in container.subcommands {
         call.reply.simple(format!("{} {}", spec.own_name().to_uppercase(), spec.syntax).trim_end());
-        call.reply.simple(&format!("    {}", spec.summary));
+        call.reply.simple(format!("    {}", spec.summary));
     }
     Ok(())
 }
@@ -100,12 +100,7 @@ fn write_info(reply: &mut Writer, table: &Table, command: &Command) {
     reply.bulk(spec.name);
     reply.integer(spec.arity.into());
     write_set(reply, Flag::SHOWN.iter().filter(|(flag, _)| spec.has(*flag)).map(|(_, name)| name));
-    let first_last_step = match (spec.keys.first().map(|keys| keys.place), spec.keys.len() as i64) {
-        (Some(Place::At(first)), count) => [first as i64, first as i64 + count - 1, 1],
-        (Some(Place::From(first)), _) => [first as i64, -1, 1],
-        (Some(Place::Streams(_)) | None, _) => [0; 3],
-    };
-    first_last_step.into_iter().for_each(|number| reply.integer(number));
+    first_last_step(spec.keys).into_iter().for_each(|number| reply.integer(number));
     write_set(reply, command.categories().iter().map(|category| format!("@{category}")));
     // Tips tell a cluster client where to send a command, and there is no cluster.
     reply.set(0);
@@ -120,29 +115,51 @@ fn write_info(reply: &mut Writer, table: &Table, command: &Command) {
     }
 }
 
+/// The keys at fixed places, as they were described before there were key specifications.
+fn first_last_step(keys: &[Keys]) -> [i64; 3] {
+    let ranges = keys.iter().map_while(|keys| match keys.place {
+        Place::Range { first, last, step } => Some([
+            first as i64,
+            if last < 0 { last as i64 } else { first as i64 + last as i64 },
+            step as i64,
+        ]),
+        _ => None,
+    });
+    ranges.reduce(|[first, ..], [_, last, step]| [first, last, step]).unwrap_or_default()
+}
+
 fn write_key_spec(reply: &mut Writer, keys: &Keys) {
-    let start_search = |reply: &mut Writer, field, kind, pairs| {
+    let search = |reply: &mut Writer, field, kind, numbers: &[(&str, isize)]| {
         reply.field(field).map(2);
         reply.field("type").bulk(kind);
-        reply.field("spec").map(pairs);
+        reply.field("spec").map(numbers.len() + usize::from(kind == "keyword"));
+        if kind == "keyword" {
+            reply.field("keyword").bulk("STREAMS");
+        }
+        numbers.iter().for_each(|&(name, number)| reply.field(name).integer(number as i64));
     };
+    let range = |last, step, limit| [("lastkey", last), ("keystep", step), ("limit", limit)];
     reply.map(3);
     write_set(reply.field("flags"), keys.flags.split(' '));
     match keys.place {
-        Place::At(index) | Place::From(index) => {
-            start_search(reply, "begin_search", "index", 1);
-            reply.field("index").count(index);
+        Place::Range { first, last, step } => {
+            search(reply, "begin_search", "index", &[("index", first as isize)]);
+            search(reply, "find_keys", "range", &range(last, step as isize, 0));
+        }
+        Place::Counted(index) => {
+            search(reply, "begin_search", "index", &[("index", index as isize)]);
+            let numbers = [("keynumidx", 0), ("firstkey", 1), ("keystep", 1)];
+            search(reply, "find_keys", "keynum", &numbers);
         }
         Place::Streams(from) => {
-            start_search(reply, "begin_search", "keyword", 2);
-            reply.field("keyword").bulk("STREAMS");
-            reply.field("startfrom").count(from);
+            search(reply, "begin_search", "keyword", &[("startfrom", from as isize)]);
+            search(reply, "find_keys", "range", &range(-1, 1, 2));
+        }
+        Place::Found(_) => {
+            search(reply, "begin_search", "unknown", &[]);
+            search(reply, "find_keys", "unknown", &[]);
         }
     }
-    start_search(reply, "find_keys", "range", 3);
-    reply.field("lastkey").integer(if matches!(keys.place, Place::At(_)) { 0 } else { -1 });
-    reply.field("keystep").integer(1);
-    reply.field("limit").integer(if matches!(keys.place, Place::Streams(_)) { 2 } else { 0 });
 }
 
 fn write_set(reply: &mut Writer, members: impl Iterator<Item = impl AsRef<str>> + Clone) {
@@ -185,7 +202,7 @@ fn getkeys(call: &mut Call, args: Args) -> Result {
         return Err("ERR Invalid number of arguments specified for command".into());
     }
     let keys: Vec<_> = spec.keys_in(request).collect();
-    if keys.is_empty() {
+    if keys.is_empty() && !spec.has(NoMandatoryKeys) {
         return Err("ERR Invalid arguments specified for command".into());
     }
     call.reply.array(keys.len());
@@ -195,7 +212,7 @@ fn getkeys(call: &mut Call, args: Args) -> Result {
         } else {
             call.reply.array(2);
             call.reply.bulk(key);
-            write_set(&mut call.reply, flags.split(' '));
+            write_set(&mut call.reply, flags.split(' ').filter(|&flag| flag != "variable_flags"));
         }
     }
     Ok(())

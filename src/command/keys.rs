@@ -1,11 +1,15 @@
 //! Commands that work on keys of any type, and on whole databases.
 
 use super::Flag::*;
-use super::parse::{database, int32, integer, is, upper};
+use super::parse::{database, int32, is, is_flush_mode, upper};
+use super::scan::{Scan, Scanned};
 use super::{Call, Error, Family, Keys, Result, Spec};
+use crate::config::EventClass;
 use crate::glob;
-use crate::resp::{Args, parse_digits};
+use crate::resp::Args;
 use crate::state::{DbIndex, Record};
+
+type Place<'a> = (DbIndex, &'a [u8]);
 
 const REMOVED: &[Keys] = &[Keys::from(1, "RM delete")];
 const LOOKED_AT: &[Keys] = &[Keys::from(1, "RO")];
@@ -13,7 +17,7 @@ const SAME_OBJECT: Error = Error::new("ERR source and destination objects are th
 
 pub static FAMILY: Family = Family {
     group: "generic",
-    category: Some("keyspace"),
+    categories: &["keyspace"],
     commands: &[
         Spec::new("del", -2, del, &[Write])
             .keys(REMOVED)
@@ -24,9 +28,9 @@ pub static FAMILY: Family = Family {
         Spec::new("exists", -2, exists, &[ReadOnly, Fast])
             .keys(LOOKED_AT)
             .docs("key...", "Counts the keys that exist."),
-        Spec::new("touch", -2, exists, &[ReadOnly, Fast])
+        Spec::new("touch", -2, touch, &[ReadOnly, Fast])
             .keys(LOOKED_AT)
-            .docs("key...", "The same as EXISTS."),
+            .docs("key...", "Counts the keys that exist, and marks them as used."),
         Spec::new("type", 2, type_of, &[ReadOnly, Fast])
             .keys(&[Keys::at(1, "RO")])
             .docs("key", "Names a key's type."),
@@ -74,7 +78,7 @@ pub static FAMILY: Family = Family {
 };
 
 fn del(call: &mut Call, args: Args) -> Result {
-    let deleted = args[1..].iter().filter(|key| call.state.delete(call.db, key)).count();
+    let deleted = args[1..].iter().filter(|key| call.delete(key)).count();
     if deleted > 0 {
         call.journal(args);
     }
@@ -82,6 +86,10 @@ fn del(call: &mut Call, args: Args) -> Result {
 }
 
 fn exists(call: &mut Call, args: Args) -> Result {
+    call.count(args[1..].iter().filter_map(|key| call.state.keyspace.peek(call.db, key)).count())
+}
+
+fn touch(call: &mut Call, args: Args) -> Result {
     call.count(args[1..].iter().filter_map(|key| call.state.keyspace.read(call.db, key)).count())
 }
 
@@ -89,7 +97,7 @@ fn type_of(call: &mut Call, args: Args) -> Result {
     call.reply.simple(
         call.state
             .keyspace
-            .read(call.db, args[1])
+            .peek(call.db, args[1])
             .map_or("none", |record| record.value.type_name()),
     );
     Ok(())
@@ -142,7 +150,7 @@ fn copy(call: &mut Call, args: Args) -> Result {
     else {
         return call.count(false);
     };
-    store(call, args, db, destination, record);
+    store(call, args, (db, destination), record, "copy_to");
     call.count(true)
 }
 
@@ -154,16 +162,41 @@ fn is_free(call: &mut Call, db: DbIndex, key: &[u8]) -> bool {
 /// Moves the key `args[1]`, and returns whether it existed.
 fn relocate(call: &mut Call, args: Args, db: DbIndex, name: &[u8]) -> bool {
     let Some(record) = call.state.keyspace[call.db].remove(args[1]) else { return false };
-    call.state.touch(call.db, args[1]);
-    store(call, args, db, name, record);
+    let [from, to] =
+        if db == call.db { ["rename_from", "rename_to"] } else { ["move_from", "move_to"] };
+    let changes_type = displace(call, (db, name), record);
+    call.changed(args[1], EventClass::Generic, from);
+    announce(call, args, (db, name), changes_type, to);
     true
 }
 
 /// Puts a record in place of whatever has its name, and journals `args` as the effect.
-pub fn store(call: &mut Call, args: Args, db: DbIndex, key: &[u8], record: Record) {
+pub fn store(call: &mut Call, args: Args, place: Place, record: Record, event: &'static str) {
+    let changes_type = displace(call, place, record);
+    announce(call, args, place, changes_type, event);
+}
+
+/// If there was a record already, returns whether it had another type.
+fn displace(call: &mut Call, (db, key): Place, record: Record) -> Option<bool> {
+    let old_type = call.state.keyspace[db].get(key).map(|old| old.value.type_name());
+    let changes_type = old_type.map(|name| name != record.value.type_name());
     call.state.delete(db, key);
     call.state.keyspace.insert(db, key, record);
+    changes_type
+}
+
+fn announce(
+    call: &mut Call,
+    args: Args,
+    (db, key): Place,
+    changes_type: Option<bool>,
+    event: &'static str,
+) {
     call.state.touch(db, key);
+    call.state.keyspace.events.add(db, key, EventClass::Generic, event);
+    if let Some(changes_type) = changes_type {
+        call.state.announce_overwrite(db, key, changes_type);
+    }
     call.journal(args);
 }
 
@@ -176,39 +209,18 @@ fn keys(call: &mut Call, args: Args) -> Result {
     Ok(())
 }
 
-/// The cursor is the position to go on downwards from. See [`Dict`](crate::collection::Dict).
 fn scan(call: &mut Call, args: Args) -> Result {
-    let cursor = parse_digits(args[1]).ok_or("ERR invalid cursor")?;
-    let (mut pattern, mut count, mut type_name) = (&b"*"[..], 10, None);
-    for option in args[2..].chunks(2) {
-        match (&*upper(option[0]), option.get(1)) {
-            (b"MATCH", Some(glob)) => pattern = glob,
-            (b"TYPE", Some(name)) => type_name = Some(name),
-            (b"COUNT", Some(number)) => {
-                count = integer(number)?
-                    .try_into()
-                    .ok()
-                    .filter(|&count| count > 0)
-                    .ok_or(Error::SYNTAX)?
-            }
-            (b"NOVALUES", _) => return Err("ERR NOVALUES option can only be used in HSCAN".into()),
-            _ => return Err(Error::SYNTAX),
-        }
-    }
+    let scan = Scan::at(args[1])?.with_options(&args[2..], Scanned::Keys)?;
     let (records, now_ms) = (call.state.keyspace[call.db].records(), call.now_ms());
-    let end = usize::try_from(cursor)
-        .ok()
-        .filter(|&end| end > 0)
-        .map_or(records.len(), |end| end.min(records.len()));
-    let start = end.saturating_sub(count);
-    let found = (start..end).map(|position| records.at(position)).filter(|(key, record)| {
-        let has_type = type_name.is_none_or(|name| is(name, record.value.type_name()));
-        has_type && glob::matches_key(pattern, key) && !record.is_expired(now_ms)
-    });
-    call.reply.array(2);
-    call.reply.bulk_number(start);
-    call.reply.bulks(&found.map(|(key, _)| key).collect::<Vec<_>>());
-    Ok(())
+    scan.reply(&mut call.reply, records.len(), true, |position, reply| {
+        let (key, record) = records.at(position);
+        let has_type = scan.type_name.is_none_or(|name| is(name, record.value.type_name()));
+        if has_type && scan.matches(key) && !record.is_expired(now_ms) {
+            reply.bulk(key);
+            return 1;
+        }
+        0
+    })
 }
 
 fn randomkey(call: &mut Call, _: Args) -> Result {
@@ -224,10 +236,8 @@ fn randomkey(call: &mut Call, _: Args) -> Result {
 
 /// Either way the keys are gone at once, and large values are freed off the loop.
 fn flush(call: &mut Call, args: Args, databases: impl IntoIterator<Item = DbIndex>) -> Result {
-    match args {
-        [_] => {}
-        [_, mode] if is(mode, "ASYNC") || is(mode, "SYNC") => {}
-        _ => return Err(Error::SYNTAX),
+    if !is_flush_mode(&args[1..]) {
+        return Err(Error::SYNTAX);
     }
     databases.into_iter().for_each(|db| call.state.flush(db));
     call.journal(args);

@@ -3,23 +3,38 @@
 //! A handler parses, calls a data structure, journals the effect and replies. It checks everything
 //! before it changes anything, so an error leaves no trace.
 
+mod bitmap;
 mod blocking;
 mod call;
+mod changes;
 mod client;
 mod config;
 mod connection;
 mod error;
 mod expiry;
+mod hash;
 mod info;
 mod introspection;
+mod key_spec;
 mod keys;
+mod list;
+mod object;
 mod parse;
 mod persistence;
+mod popping;
 mod pubsub;
+mod sampling;
+mod scan;
+#[cfg(feature = "lua")]
+mod script;
 mod serialize;
 mod server;
+mod set;
+mod sort;
+mod sorted_set;
 mod spec;
 mod stream;
+mod string;
 mod syntax;
 mod table;
 mod transaction;
@@ -30,15 +45,23 @@ pub use stream::apply_note;
 pub use table::Table;
 
 use error::{Error, Result};
-use spec::{Family, Flag, Keys, Spec};
-
-/// The version that clients are told, and whose replies they get.
-pub const REDIS_VERSION: &str = "8.8.0";
+use key_spec::Keys;
+use spec::{Family, Flag, Spec};
 
 static FAMILIES: &[&Family] = &[
     &stream::FAMILY,
     &pubsub::FAMILY,
+    &string::FAMILY,
+    &bitmap::FAMILY,
+    &list::FAMILY,
+    &hash::FAMILY,
+    &set::FAMILY,
+    &sorted_set::FAMILY,
+    &sort::FAMILY,
+    #[cfg(feature = "lua")]
+    &script::FAMILY,
     &keys::FAMILY,
+    &object::FAMILY,
     &expiry::FAMILY,
     &transaction::FAMILY,
     &connection::FAMILY,

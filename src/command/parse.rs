@@ -3,7 +3,7 @@
 use super::{Error, Result};
 use crate::resp::parse_integer;
 use crate::state::{DbIndex, Keyspace};
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
 /// A word in upper case, to `match` against keywords without allocating.
 pub struct Upper {
@@ -51,6 +51,36 @@ pub fn positive_or(word: &[u8], error: &'static str) -> Result<usize> {
     parse_integer(word).filter(|&number| number > 0).map(clamped).ok_or(Error::new(error))
 }
 
+/// The same for an integer of at least zero.
+pub fn natural_or(word: &[u8], error: &'static str) -> Result<usize> {
+    parse_integer(word).filter(|&number| number >= 0).map(clamped).ok_or(Error::new(error))
+}
+
+pub fn natural(word: &[u8]) -> Result<usize> {
+    natural_or(word, "ERR value is out of range, must be positive")
+}
+
+/// An integer that can be negated.
+pub fn symmetric(word: &[u8]) -> Result<i64> {
+    let out_of_range = "ERR value is out of range, value must between -9223372036854775807 and 9223372036854775807";
+    Some(integer(word)?).filter(|&number| number != i64::MIN).ok_or(out_of_range.into())
+}
+
+/// An index that may count from the end.
+#[inline]
+pub fn index(index: i64, len: usize) -> Option<usize> {
+    let index = if index < 0 { index + len as i64 } else { index };
+    usize::try_from(index).ok().filter(|&index| index < len)
+}
+
+/// What exists of the items from `first` to `last`, either of which may count from the end.
+#[inline]
+pub fn span(first: i64, last: i64, len: usize) -> Range<usize> {
+    let resolve = |index: i64| if index < 0 { index + len as i64 } else { index };
+    let end = clamped(resolve(last).saturating_add(1)).min(len);
+    clamped(resolve(first)).min(end)..end
+}
+
 /// A count, where Redis takes a negative one as zero.
 #[inline]
 pub fn clamped(number: i64) -> usize {
@@ -59,7 +89,12 @@ pub fn clamped(number: i64) -> usize {
 
 /// A count, where zero or less means no limit.
 pub fn limit(number: i64) -> usize {
-    if number > 0 { clamped(number) } else { usize::MAX }
+    or_all(clamped(number))
+}
+
+/// A count, where zero means no limit.
+pub fn or_all(count: usize) -> usize {
+    if count > 0 { count } else { usize::MAX }
 }
 
 pub fn int32(word: &[u8]) -> Result<i32> {
@@ -70,4 +105,9 @@ pub fn int32(word: &[u8]) -> Result<i32> {
 pub fn database(keyspace: &Keyspace, number: i32) -> Result<DbIndex> {
     let db = usize::try_from(number).ok().and_then(|number| keyspace.find_db(number));
     db.ok_or("ERR DB index is out of range".into())
+}
+
+/// Whether the words are `[ASYNC|SYNC]`.
+pub fn is_flush_mode(words: &[&[u8]]) -> bool {
+    words.len() <= 1 && words.iter().all(|mode| is(mode, "ASYNC") || is(mode, "SYNC"))
 }

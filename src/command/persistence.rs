@@ -2,15 +2,15 @@
 
 use super::Flag::*;
 use super::blocking::Patience;
-use super::parse::{integer, integer_or, is};
+use super::parse::{integer, is, natural};
 use super::{Call, Error, Family, Result, Spec};
-use crate::resp::{Args, OwnedArgs};
-use crate::state::{Order, Wait};
+use crate::resp::Args;
+use crate::state::{Awaited, Order, Wait};
 use std::time::Duration;
 
 pub static FAMILY: Family = Family {
     group: "server",
-    category: None,
+    categories: &[],
     commands: &[
         Spec::new("save", 1, save, &[Admin, NoScript, NoAsyncLoading, NoMulti])
             .docs("", "Writes a snapshot, while every other client waits."),
@@ -25,7 +25,7 @@ pub static FAMILY: Family = Family {
 
 pub static WAITING: Family = Family {
     group: "generic",
-    category: Some("connection"),
+    categories: &["connection"],
     commands: &[Spec::new("waitaof", 4, waitaof, &[Blocking]).docs(
         "numlocal numreplicas timeout",
         "Waits until this connection's writes have been synced to disk.",
@@ -54,7 +54,7 @@ fn start(call: &mut Call, order: Order, what: &str) -> Result {
     let must_wait = call.patience == Patience::None
         || call.state.store.as_ref().is_some_and(|store| store.is_busy());
     call.state.order(order)?;
-    call.reply.simple(&format!("{what} {}", if must_wait { "scheduled" } else { "started" }));
+    call.reply.simple(format!("{what} {}", if must_wait { "scheduled" } else { "started" }));
     Ok(())
 }
 
@@ -66,13 +66,12 @@ fn lastsave(call: &mut Call, _: Args) -> Result {
 fn waitaof(call: &mut Call, args: Args) -> Result {
     /// A sync takes about this long, so looking more often gains little.
     const LOOK_AGAIN: Duration = Duration::from_millis(1);
-    const NEGATIVE: &str = "ERR value is out of range, must be positive";
 
     let wants_local = match integer(args[1])? {
         number @ (0 | 1) => number == 1,
         _ => return Err("ERR value is out of range, value must between 0 and 1".into()),
     };
-    let replicas = u64::try_from(integer_or(args[2], NEGATIVE)?).map_err(|_| NEGATIVE)?;
+    let replicas = natural(args[2])?;
     let deadline = call.parse_deadline(args[3])?;
     let has_log = call.state.config.appendonly;
     if wants_local && !has_log {
@@ -91,8 +90,7 @@ fn waitaof(call: &mut Call, args: Args) -> Result {
         if lacks_local {
             call.state.order(Order::Sync)?;
         }
-        let wait =
-            || Wait { request: OwnedArgs::new(args), keys: Vec::new(), line: None, deadline };
+        let wait = || Wait::new(args, &[], Awaited::default(), deadline);
         call.wait(lacks_local.then_some(LOOK_AGAIN), wait);
         return Ok(());
     }

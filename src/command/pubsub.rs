@@ -5,9 +5,8 @@ use super::blocking::Patience;
 use super::{Call, Error, Family, Flag, Keys, Result, Spec};
 use crate::glob;
 use crate::pubsub::{Audience, Kind};
-use crate::resp::{Args, Protocol, Writer};
-use crate::state::{ClientId, Clients, Frame};
-use std::time::Duration;
+use crate::resp::Args;
+use crate::state::Publisher;
 
 const JOIN: &[Flag] = &[DenyOom, PubSub, NoScript, Loading, Stale, WhileSubscribed, Pushes];
 const LEAVE: &[Flag] = &[PubSub, NoScript, Loading, Stale, WhileSubscribed, Pushes];
@@ -17,7 +16,7 @@ const SHARD_CHANNELS: &[Keys] = &[Keys::from(1, Keys::NOT_KEYS)];
 
 pub static FAMILY: Family = Family {
     group: "pubsub",
-    category: None,
+    categories: &[],
     commands: &[
         Spec::new("subscribe", -2, |call, args| subscribe(call, args, Kind::Channel), JOIN)
             .docs("channel...", "Starts receiving what is published to these channels."),
@@ -138,74 +137,9 @@ fn confirm(call: &mut Call, kind: Kind, verb: &str, name: Option<&[u8]>) {
 
 #[inline]
 fn publish(call: &mut Call, args: Args, kind: Kind) -> Result {
-    let (channel, message) = (args[1], args[2]);
-    let state = &mut *call.state;
-    let mut fan_out = FanOut {
-        uptime: state.clock.uptime(),
-        clients: &mut state.clients,
-        publisher: call.id,
-        own_pushes: &mut call.pushes,
-        receivers: 0,
-        dropped: 0,
-    };
-    if let Some(audience) = state.pubsub.channels(kind).get(channel) {
-        let verb: &[u8] = if kind == Kind::Shard { b"smessage" } else { b"message" };
-        fan_out.send(audience, [verb, channel, message]);
-    }
-    if kind == Kind::Channel {
-        state.pubsub.match_patterns(channel, |pattern, audience| {
-            fan_out.send(audience, [b"pmessage", pattern, channel, message]);
-        });
-    }
-    let FanOut { receivers, dropped, .. } = fan_out;
-    state.stats.output_buffer_disconnections += dropped;
+    let mut publisher = Publisher { id: call.id, pushes: &mut call.pushes };
+    let receivers = call.state.publish(kind, args[1], args[2], Some(&mut publisher), 0);
     call.count(receivers)
-}
-
-/// One publish, on its way to any number of audiences.
-struct FanOut<'a> {
-    clients: &'a mut Clients,
-    uptime: Duration,
-    publisher: ClientId,
-    own_pushes: &'a mut Vec<u8>,
-    receivers: usize,
-    dropped: u64,
-}
-
-impl FanOut<'_> {
-    /// Encodes the message once for each protocol that the audience speaks.
-    #[inline]
-    fn send<const N: usize>(&mut self, audience: &Audience<ClientId>, words: [&[u8]; N]) {
-        self.receivers += audience.len();
-        let mut unsent = audience.len();
-        let Some(&first) = audience.first() else { return };
-        let mut writer = Writer::new(self.clients.buffers.take(), self.clients[first].protocol);
-        while unsent > 0 {
-            writer.bytes.clear();
-            writer.push(N);
-            for word in words {
-                writer.bulk(word);
-            }
-            let mut frame = Frame::new(&writer.bytes, audience.len());
-            for &id in audience {
-                if self.clients[id].protocol == writer.protocol {
-                    self.deliver(id, &mut frame);
-                    unsent -= 1;
-                }
-            }
-            writer.protocol = if writer.is_resp3() { Protocol::Resp2 } else { Protocol::Resp3 };
-        }
-        self.clients.buffers.give_back(writer.bytes);
-    }
-
-    #[inline]
-    fn deliver(&mut self, id: ClientId, frame: &mut Frame) {
-        if id == self.publisher {
-            self.own_pushes.extend_from_slice(frame.bytes());
-        } else if !self.clients.send_frame(id, frame) {
-            self.dropped += u64::from(self.clients.check_limits(id, 0, self.uptime));
-        }
-    }
 }
 
 fn channels(call: &mut Call, args: Args, kind: Kind) -> Result {

@@ -10,7 +10,7 @@ use crate::state::Record;
 
 pub static FAMILY: Family = Family {
     group: "generic",
-    category: Some("keyspace"),
+    categories: &["keyspace"],
     commands: &[
         Spec::new("dump", 2, dump, &[ReadOnly])
             .keys(&[Keys::at(1, "RO access")])
@@ -44,13 +44,17 @@ fn restore(call: &mut Call, args: Args) -> Result {
     let base_ms = if options.is_absolute { 0 } else { call.now_ms() };
     let expires_at_ms = (ttl_ms > 0).then(|| (base_ms + ttl_ms).min(i64::MAX as u64));
     if expires_at_ms.is_some_and(|at_ms| at_ms <= call.state.expiry_now_ms()) {
-        if call.state.delete(call.db, key) {
+        if call.delete(key) {
             call.journal(&[b"DEL", key]);
         }
     } else {
         let at_ms = expires_at_ms.unwrap_or(0).to_string();
         let effect = [b"RESTORE", key, at_ms.as_bytes(), args[3], b"REPLACE", b"ABSTTL"];
-        store(call, &effect, call.db, key, Record::new(value, expires_at_ms));
+        store(call, &effect, (call.db, key), Record::new(value, expires_at_ms), "restore");
+        let keyspace = &call.state.keyspace;
+        if let Some((record, seconds)) = keyspace[call.db].get(key).zip(options.idle_seconds) {
+            keyspace.set_idle_seconds(record, seconds.try_into().unwrap_or(i32::MAX) as u32);
+        }
     }
     call.ok()
 }
@@ -59,22 +63,23 @@ fn restore(call: &mut Call, args: Args) -> Result {
 struct Options {
     replaces: bool,
     is_absolute: bool,
+    idle_seconds: Option<u64>,
 }
 
 impl Options {
-    /// IDLETIME and FREQ are for eviction, which a broker never does. They are only checked.
+    /// FREQ is for eviction, which a broker never does. It is only checked.
     fn parse(mut words: Args) -> Result<Self> {
-        let (mut options, mut has_idle_time, mut has_frequency) = (Self::default(), false, false);
+        let (mut options, mut has_frequency) = (Self::default(), false);
         while let [option, rest @ ..] = words {
             match (&*upper(option), rest) {
                 (b"REPLACE", _) => (options.replaces, words) = (true, rest),
                 (b"ABSTTL", _) => (options.is_absolute, words) = (true, rest),
                 (b"IDLETIME", [seconds, rest @ ..]) if !has_frequency => {
-                    u64::try_from(integer(seconds)?)
+                    let seconds = u64::try_from(integer(seconds)?)
                         .map_err(|_| "ERR Invalid IDLETIME value, must be >= 0")?;
-                    (has_idle_time, words) = (true, rest);
+                    (options.idle_seconds, words) = (Some(seconds), rest);
                 }
-                (b"FREQ", [frequency, rest @ ..]) if !has_idle_time => {
+                (b"FREQ", [frequency, rest @ ..]) if options.idle_seconds.is_none() => {
                     u8::try_from(integer(frequency)?)
                         .map_err(|_| "ERR Invalid FREQ value, must be >= 0 and <= 255")?;
                     (has_frequency, words) = (true, rest);

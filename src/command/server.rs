@@ -10,7 +10,7 @@ const ADMIN: &[Flag] = &[Admin, NoScript, Loading, Stale];
 
 pub static FAMILY: Family = Family {
     group: "server",
-    category: None,
+    categories: &[],
     commands: &[
         Spec::new("info", -1, info::info, &[Loading, Stale, Dangerous])
             .docs("[section...]", "Reports figures about the server."),
@@ -65,6 +65,9 @@ fn shutdown(call: &mut Call, args: Args) -> Result {
     {
         return Err(Error::SYNTAX);
     }
+    if call.state.script.is_some() && !has("NOSAVE") {
+        return Err(Error::BUSY);
+    }
     if has("ABORT") {
         return Err("ERR No shutdown in progress.".into());
     }
@@ -74,6 +77,9 @@ fn shutdown(call: &mut Call, args: Args) -> Result {
         .request_shutdown((has("SAVE") || has("NOSAVE")).then(|| has("SAVE")), has("FORCE"))
     {
         return Err("ERR Errors trying to SHUTDOWN. Check logs.".into());
+    }
+    if call.state.script.is_some() {
+        call.state.journal.abandon_step();
     }
     call.state.close_client(call.id, Closing::AfterReply);
     Ok(())
@@ -86,7 +92,7 @@ fn memory_usage(call: &mut Call, args: Args) -> Result {
             _ => return Err(Error::SYNTAX),
         }
     }
-    let record = call.state.keyspace[call.db].get(args[2]);
-    call.reply.integer_or_null(record.map(|record| record.bytes_with_key(args[2]) as i64));
+    let bytes = call.state.keyspace[call.db].bytes_of(args[2]);
+    call.reply.integer_or_null(bytes.map(|bytes| bytes as i64));
     Ok(())
 }

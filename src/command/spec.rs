@@ -1,7 +1,6 @@
 //! Commands described as data. Lookup, checks, expiry, HELP and COMMAND all work from this.
 
-use super::parse::is;
-use super::{Call, Result};
+use super::{Call, Keys, Result};
 use crate::resp::Args;
 
 /// `args[0]` is the command's name, and there are as many words as the arity promises.
@@ -11,8 +10,8 @@ pub type Handler = fn(&mut Call, Args) -> Result;
 pub struct Family {
     /// The group that COMMAND DOCS reports.
     pub group: &'static str,
-    /// The ACL category that they all have, beyond those that follow from their flags.
-    pub category: Option<&'static str>,
+    /// The ACL categories that they all have, beyond those that follow from their flags.
+    pub categories: &'static [&'static str],
     pub commands: &'static [Spec],
 }
 
@@ -107,7 +106,7 @@ impl Spec {
         args: Args<'a>,
     ) -> impl Iterator<Item = (&'a [u8], &'static str)> + use<'a> {
         let real = self.keys.iter().filter(|keys| keys.flags != Keys::NOT_KEYS);
-        real.flat_map(|keys| keys.find(args).iter().map(|&key| (key, keys.flags)))
+        real.flat_map(|keys| keys.find(args).map(|key| (key, keys.flags)))
     }
 }
 
@@ -122,9 +121,11 @@ pub enum Flag {
     Blocking,
     Loading,
     Stale,
+    SkipMonitor,
     SkipSlowlog,
     Fast,
     NoAuth,
+    NoMandatoryKeys,
     NoAsyncLoading,
     NoMulti,
     MovableKeys,
@@ -143,7 +144,7 @@ pub enum Flag {
 
 impl Flag {
     /// Those that COMMAND INFO shows, in Redis's order.
-    pub const SHOWN: [(Self, &str); 16] = [
+    pub const SHOWN: [(Self, &str); 18] = [
         (Self::Write, "write"),
         (Self::ReadOnly, "readonly"),
         (Self::DenyOom, "denyoom"),
@@ -153,9 +154,11 @@ impl Flag {
         (Self::Blocking, "blocking"),
         (Self::Loading, "loading"),
         (Self::Stale, "stale"),
+        (Self::SkipMonitor, "skip_monitor"),
         (Self::SkipSlowlog, "skip_slowlog"),
         (Self::Fast, "fast"),
         (Self::NoAuth, "no_auth"),
+        (Self::NoMandatoryKeys, "no_mandatory_keys"),
         (Self::NoAsyncLoading, "no_async_loading"),
         (Self::NoMulti, "no_multi"),
         (Self::MovableKeys, "movablekeys"),
@@ -171,53 +174,6 @@ impl Flags {
         match flags {
             [] => Self(0),
             [first, rest @ ..] => Self(1 << *first as u32 | Self::of(rest).0),
-        }
-    }
-}
-
-/// Where some of a command's keys stand, and what it does to them in COMMAND INFO's words.
-pub struct Keys {
-    pub place: Place,
-    pub flags: &'static str,
-}
-
-#[derive(Clone, Copy)]
-pub enum Place {
-    At(usize),
-    From(usize),
-    /// The first half of what follows `STREAMS`, which is looked for from this word on.
-    Streams(usize),
-}
-
-impl Keys {
-    /// Shard channels stand where keys would, for the sake of cluster clients.
-    pub const NOT_KEYS: &str = "not_key";
-
-    pub const fn at(index: usize, flags: &'static str) -> Self {
-        Self { place: Place::At(index), flags }
-    }
-
-    pub const fn from(index: usize, flags: &'static str) -> Self {
-        Self { place: Place::From(index), flags }
-    }
-
-    fn find<'a>(&self, args: Args<'a>) -> Args<'a> {
-        match self.place {
-            Place::At(index) => args.get(index..=index).unwrap_or_default(),
-            Place::From(index) => args.get(index..).unwrap_or_default(),
-            Place::Streams(_) => {
-                // A group or consumer may itself be called "streams", so step over each option.
-                let mut words = &args[1..];
-                while let [option, rest @ ..] = words {
-                    if is(option, "STREAMS") {
-                        return &rest[..if rest.len() % 2 == 0 { rest.len() / 2 } else { 0 }];
-                    }
-                    let values =
-                        if is(option, "GROUP") { 2 } else { usize::from(!is(option, "NOACK")) };
-                    words = rest.get(values..).unwrap_or_default();
-                }
-                &[]
-            }
         }
     }
 }

@@ -20,12 +20,18 @@ impl Command {
     pub fn categories(&self) -> Vec<&'static str> {
         let has = |flag| self.spec.has(flag);
         let is_container = self.spec.arity < -1 && !self.spec.subcommands.is_empty();
-        let own = |category| !is_container && self.family.category == Some(category);
+        let own = |category| !is_container && self.family.categories.contains(&category);
         let is_admin = has(Flag::Admin) || has(Flag::AdminCategory);
         let categories = [
             ("keyspace", own("keyspace")),
-            ("read", has(Flag::ReadOnly)),
+            ("read", has(Flag::ReadOnly) && !own("scripting")),
             ("write", has(Flag::Write)),
+            ("set", own("set")),
+            ("sortedset", own("sortedset")),
+            ("list", own("list")),
+            ("hash", own("hash")),
+            ("string", own("string")),
+            ("bitmap", own("bitmap")),
             ("stream", own("stream")),
             ("pubsub", has(Flag::PubSub)),
             ("admin", is_admin),
@@ -35,6 +41,7 @@ impl Command {
             ("dangerous", is_admin || has(Flag::Dangerous)),
             ("connection", own("connection")),
             ("transaction", own("transaction")),
+            ("scripting", own("scripting")),
         ];
         categories.into_iter().filter(|&(_, applies)| applies).map(|(name, _)| name).collect()
     }

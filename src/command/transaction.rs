@@ -10,7 +10,7 @@ const CONTROL: &[Flag] = &[NoScript, Loading, Stale, Fast, AllowBusy, Unqueued];
 
 pub static FAMILY: Family = Family {
     group: "transactions",
-    category: Some("transaction"),
+    categories: &["transaction"],
     commands: &[
         Spec::new("multi", 1, multi, CONTROL)
             .docs("", "Queues the commands that follow, until EXEC."),
@@ -72,6 +72,9 @@ fn exec(call: &mut Call, _: Args) -> Result {
     let patience = std::mem::replace(&mut call.patience, Patience::None);
     call.reply.array(transaction.queued.len());
     for queued in &transaction.queued {
+        if call.state.shutdown_requested {
+            break;
+        }
         let command = &call.table[queued.command];
         call.state.start_timing(command.id, command.spec.has(Fast));
         call.execute(command, &queued.request.words());

@@ -2,7 +2,7 @@
 
 use super::policy::Placement;
 use super::units::{self, LARGEST};
-use super::{Config, Fsync, MAX_DATABASES, Refusal};
+use super::{Config, Fsync, MAX_DATABASES, Notifications, Refusal};
 use crate::resp::{Args, split_words};
 use log::LevelFilter;
 use std::ffi::OsStr;
@@ -107,6 +107,24 @@ macro_rules! switch {
                 units::switch(word).map(|is_on| config.$field = is_on)
             }),
         }
+    };
+}
+
+/// A directive that tunes an encoding which aeddy does not have. It is checked, kept and read back.
+macro_rules! inert {
+    ($name:literal for $setting:literal, $default:literal: $parse:ident($range:expr)) => {
+        Directive {
+            name: $name,
+            syntax: "<number>",
+            mutability: Mutability::AtRunTime,
+            show: |config| config.inert.get($setting).unwrap_or(&$default).to_string(),
+            set: Setter::Word(|config, word| {
+                units::$parse(word, $range).map(|number| _ = config.inert.insert($setting, number as i64))
+            }),
+        }
+    };
+    ($name:literal, $default:literal: $parse:ident($range:expr)) => {
+        inert!($name for $name, $default: $parse($range))
     };
 }
 
@@ -232,4 +250,31 @@ pub static DIRECTIVES: &[Directive] = &[
         show: |config| config.stream_policies.to_string(),
         set: Setter::Words(|config, words, placement| config.stream_policies.set(words, placement)),
     },
+    Directive {
+        name: "notify-keyspace-events",
+        syntax: "<letters>",
+        mutability: Mutability::AtRunTime,
+        show: |config| config.notifications.to_string(),
+        set: Setter::Word(|config, word| {
+            Notifications::parse(word).map(|wanted| config.notifications = wanted)
+        }),
+    },
+    number!("busy-reply-threshold" "<milliseconds>", AtRunTime, busy_reply_threshold_ms: integer(0..=LARGEST)),
+    number!("lua-time-limit" "<milliseconds>", AtRunTime, busy_reply_threshold_ms: integer(0..=LARGEST)),
+    number!("script-max-memory" "<size>", AtRunTime, script_max_memory: size(MEBIBYTE..=LARGEST)),
+    inert!("hash-max-listpack-entries", 512: integer(0..=LARGEST)),
+    inert!("hash-max-ziplist-entries" for "hash-max-listpack-entries", 512: integer(0..=LARGEST)),
+    inert!("hash-max-listpack-value", 64: size(0..=LARGEST)),
+    inert!("hash-max-ziplist-value" for "hash-max-listpack-value", 64: size(0..=LARGEST)),
+    inert!("list-max-listpack-size", -2: integer(i32::MIN..=i32::MAX)),
+    inert!("list-max-ziplist-size" for "list-max-listpack-size", -2: integer(i32::MIN..=i32::MAX)),
+    inert!("list-compress-depth", 0: integer(0..=INT_MAX)),
+    inert!("set-max-intset-entries", 512: integer(0..=LARGEST)),
+    inert!("set-max-listpack-entries", 128: integer(0..=LARGEST)),
+    inert!("set-max-listpack-value", 64: integer(0..=LARGEST)),
+    inert!("zset-max-listpack-entries", 128: integer(0..=LARGEST)),
+    inert!("zset-max-ziplist-entries" for "zset-max-listpack-entries", 128: integer(0..=LARGEST)),
+    inert!("zset-max-listpack-value", 64: size(0..=LARGEST)),
+    inert!("zset-max-ziplist-value" for "zset-max-listpack-value", 64: size(0..=LARGEST)),
+    inert!("hll-sparse-max-bytes", 3000: size(0..=LARGEST)),
 ];

@@ -1,6 +1,7 @@
 //! Settings: their defaults, and how they are read from files, arguments and CONFIG SET.
 
 mod directives;
+mod notifications;
 mod output_limits;
 mod persistence;
 mod policy;
@@ -8,11 +9,13 @@ mod reader;
 mod units;
 
 pub use directives::{DIRECTIVES, Directive, Mutability};
+pub use notifications::{EventClass, Notifications};
 pub use output_limits::{ClientClass, OutputLimits};
 pub use persistence::{Fsync, SaveRule};
 pub use policy::{Policies, StreamPolicy};
 pub use reader::ConfigError;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 /// The most that `databases` can be.
@@ -51,6 +54,11 @@ pub struct Config {
     pub(crate) stream_idmp_duration: u32,
     pub(crate) stream_idmp_maxsize: u32,
     pub(crate) stream_policies: Policies<StreamPolicy>,
+    pub(crate) notifications: Notifications,
+    pub(crate) busy_reply_threshold_ms: usize,
+    pub(crate) script_max_memory: usize,
+    /// The values of directives that only tune Redis's internals, under their newer names.
+    pub(crate) inert: BTreeMap<&'static str, i64>,
 }
 
 impl Default for Config {
@@ -85,6 +93,10 @@ impl Default for Config {
             stream_idmp_duration: 100,
             stream_idmp_maxsize: 100,
             stream_policies: Policies::default(),
+            notifications: Notifications::default(),
+            busy_reply_threshold_ms: 5000,
+            script_max_memory: 1 << 30,
+            inert: BTreeMap::new(),
         }
     }
 }

@@ -18,6 +18,7 @@ impl Engine {
     /// Runs one tick, and returns the time until the next.
     pub fn cron(&mut self) -> Duration {
         self.state.clock.check_date();
+        self.state.keyspace.now_seconds = self.state.clock.uptime().as_secs() as u32;
         self.tend_clients();
         self.expire_keys();
         self.cron.upkeep.run_slice(&mut self.state);

@@ -1,15 +1,20 @@
 //! Running what clients send, a fair share at a time.
 
 use super::Engine;
-use crate::command::{self, Call};
+use crate::command::Call;
+use crate::config::Config;
 use crate::resp::Request;
-use crate::state::{ClientId, Closing};
+use crate::state::{ClientId, Clock, Closing, State};
 use bytes::{Buf, BytesMut};
 use std::time::Duration;
 
 /// A client's go ends with the request that passes either bound. The rest waits for the next turn.
 const TIME_PER_GO: Duration = Duration::from_millis(1);
 const BYTES_PER_GO: usize = 1 << 20;
+
+/// Called now and then in the middle of a script that is taking too long. It may connect, read and
+/// flush any client but [the script's own](Engine::is_running_script), and must do nothing else.
+pub type Meanwhile<'a> = &'a mut dyn FnMut(&mut Engine);
 
 /// Why a go ended.
 #[derive(PartialEq, Eq)]
@@ -21,17 +26,17 @@ enum Stop {
 
 impl Engine {
     /// Runs the requests in `bytes`. Only what cannot be run yet is copied.
-    pub fn receive(&mut self, id: ClientId, bytes: &[u8]) {
+    pub fn receive(&mut self, id: ClientId, bytes: &[u8], meanwhile: Meanwhile) {
         self.state.stats.reads += 1;
         self.state.stats.input_bytes += bytes.len() as u64;
         let client = &mut self.state.clients[id];
         client.input_bytes += bytes.len() as u64;
         if client.input.is_empty() {
-            let (used, stop) = self.run(id, bytes);
+            let (used, stop) = self.run(id, bytes, meanwhile);
             self.keep_unused(id, BytesMut::from(&bytes[used..]), stop);
         } else {
             client.input.extend_from_slice(bytes);
-            self.run_kept_input(id);
+            self.run_kept_input(id, meanwhile);
         }
     }
 
@@ -40,19 +45,24 @@ impl Engine {
         self.state.clients[id].is_behind
     }
 
+    /// Whether a client's script is running.
+    pub fn is_running_script(&self, id: ClientId) -> bool {
+        self.state.script.is_some_and(|script| script.client == id)
+    }
+
     /// Gives one go to each client that has requests left over. Returns whether any still has.
-    pub fn catch_up(&mut self) -> bool {
+    pub fn catch_up(&mut self, meanwhile: Meanwhile) -> bool {
         for _ in 0..self.state.clients.behind_count() {
             if let Some(id) = self.state.clients.pop_behind() {
-                self.run_kept_input(id);
+                self.run_kept_input(id, meanwhile);
             }
         }
         self.state.clients.behind_count() > 0
     }
 
-    fn run_kept_input(&mut self, id: ClientId) {
+    fn run_kept_input(&mut self, id: ClientId, meanwhile: Meanwhile) {
         let mut input = std::mem::take(&mut self.state.clients[id].input);
-        let (used, stop) = self.run(id, &input);
+        let (used, stop) = self.run(id, &input, meanwhile);
         if used >= input.len() - used {
             // A small remainder must not keep a large buffer alive.
             input = BytesMut::from(&input[used..]);
@@ -82,8 +92,15 @@ impl Engine {
     }
 
     /// Returns how many bytes were used up.
-    fn run(&mut self, id: ClientId, input: &[u8]) -> (usize, Stop) {
-        let mut call = Call::new(&mut self.state, &self.table, id);
+    fn run(&mut self, id: ClientId, input: &[u8], meanwhile: Meanwhile) -> (usize, Stop) {
+        // This engine is borrowed by the call, so a stand-in holds its state for the while.
+        let mut attend = |state: &mut State| {
+            let mut stand_in = Self::new(Config::default(), Clock::starting_at(0), 0);
+            std::mem::swap(state, &mut stand_in.state);
+            meanwhile(&mut stand_in);
+            std::mem::swap(state, &mut stand_in.state);
+        };
+        let mut call = Call::new(&mut self.state, &self.table, id).attending_to_others(&mut attend);
         let mut parser = call.client().parser;
         let (mut args, mut used, mut time_up) = (Vec::with_capacity(16), 0, None);
         let stop = loop {
@@ -103,7 +120,7 @@ impl Engine {
                 Err(error) => call.fail_and_close(format!("ERR Protocol error: {error}")),
             }
             if call.state.waiters.has_signals() {
-                command::serve_signals(call.state, &self.table);
+                call.serve_waiters();
             }
             call.state.enforce_output_limits(id, call.reply.len());
 

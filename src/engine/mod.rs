@@ -137,7 +137,7 @@ impl Engine {
                 .next_expiry()
                 .filter(|&(at_ms, _)| at_ms < now_ms && allowance > 0)
             {
-                state.expire_if_due(db, &Box::<[u8]>::from(key));
+                state.expire_if_due(db, &key.clone());
                 state.journal.end_step();
                 allowance -= 1;
             }
@@ -148,6 +148,9 @@ impl Engine {
 
     /// Stores what has changed, and lets out the replies that waited for it. Call it before flushing.
     pub fn persist(&mut self) {
+        if !self.state.keyspace.events.is_empty() {
+            self.state.publish_events(None);
+        }
         self.state.with_store(|store, state| store.turn(state));
         if self.state.marks.failure.is_some() && self.state.waiters.iter().len() > 0 {
             command::retry_all(&mut self.state, &self.table);

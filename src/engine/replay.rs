@@ -27,12 +27,10 @@ impl Engine {
     pub(crate) fn forget_lapsed_keys(&mut self) {
         let state = &mut self.state;
         for db in state.keyspace.indexes() {
-            for position in 0..state.keyspace[db].records().len() {
-                state.keyspace[db]
-                    .stream_at(position)
-                    .1
-                    .idempotency
-                    .expire(state.clock.unix_ms(), usize::MAX);
+            for position in 0..state.keyspace[db].streams().len() {
+                if let Some((_, mut stream)) = state.keyspace[db].stream_at(position) {
+                    stream.idempotency.expire(state.clock.unix_ms(), usize::MAX);
+                }
             }
         }
     }

@@ -40,7 +40,7 @@ impl Upkeep {
         let (mut steps, mut removed) = (0, 0);
         self.lacks_room = false;
         while steps < STEPS_PER_SLICE {
-            let len = state.keyspace[self.db].records().len();
+            let len = state.keyspace[self.db].streams().len();
             let remaining = self.remaining.map_or(len, |remaining| remaining.min(len));
             steps += if state.keyspace[self.db].is_being_captured() { STEPS_PER_COPY } else { 1 };
             if let Some(position) = remaining.checked_sub(1) {
@@ -64,12 +64,12 @@ impl Upkeep {
     /// Returns how many entries and IDMP keys went.
     fn remove_surplus(&mut self, state: &mut State, position: usize, steps: &mut usize) -> usize {
         let now_ms = state.clock.unix_ms();
-        let key = state.keyspace[self.db].records().at(position).0;
+        let key = state.keyspace[self.db].streams().at(position).0;
         let (policy, key_len) = (state.config.stream_policies.for_key(key).cloned(), key.len());
         // One refusal stands for the slice, since asking a full disk again is slow.
         self.lacks_room =
             self.lacks_room || (policy.is_some() && state.reserve(key_len + 256).is_err());
-        let (key, mut stream) = state.keyspace[self.db].stream_at(position);
+        let Some((key, mut stream)) = state.keyspace[self.db].stream_at(position) else { return 0 };
 
         let max_keys = STEPS_PER_SLICE / STEPS_PER_IDMP_KEY;
         let forgotten = stream.idempotency.expire(now_ms, max_keys);
@@ -97,9 +97,9 @@ impl Upkeep {
     }
 
     fn account(&mut self, state: &mut State, position: usize, steps: &mut usize) {
-        let (_, mut stream) = state.keyspace[self.db].stream_at(position);
-        let Stream { log, groups, .. } = &mut *stream;
         let from = self.next_group.take().unwrap_or_default();
+        let Some((_, mut stream)) = state.keyspace[self.db].stream_at(position) else { return };
+        let Stream { log, groups, .. } = &mut *stream;
         let last_step = *steps + STEPS_PER_SLICE;
         groups.change_from(&from, |name, group| {
             if *steps >= last_step {

@@ -15,6 +15,7 @@ use std::time::Instant;
 
 /// Loads the data that the engine's settings point to, and from then on keeps it as they say.
 pub fn open(engine: &mut Engine, disk: Arc<dyn Disk>, helpers: Helpers) -> Result<(), DataError> {
+    engine.state.keyspace.events.wanted = Default::default();
     let (started, mut keeper) = (Instant::now(), keeper_for(&engine.state, disk, helpers)?);
     let config = engine.config().clone();
     if config.appendonly || !config.save_rules().is_empty() || keeper.finds_data()? {
@@ -82,6 +83,7 @@ pub fn open(engine: &mut Engine, disk: Arc<dyn Disk>, helpers: Helpers) -> Resul
     keeper.effects_saved = state.journal.effects();
     state.store = Some(Box::new(keeper));
     state.reset_stats();
+    state.follow_config();
     Ok(())
 }
 

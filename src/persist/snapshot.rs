@@ -4,7 +4,7 @@ use super::disk::Sequential;
 use super::manifest::LogId;
 use super::progress::{Progress, Reported};
 use super::{Access, DataError, Disk, DiskFile, FORMAT};
-use crate::command::REDIS_VERSION;
+use crate::REDIS_VERSION;
 use crate::config::MAX_DATABASES;
 use crate::rdb::{FileReader, FileWriter, Item};
 use crate::resp::parse_digits;

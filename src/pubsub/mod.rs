@@ -126,7 +126,7 @@ fn subscription_bytes(name: &[u8]) -> usize {
     2 * name.len() + 100
 }
 
-impl<S> Weigh for PubSub<S> {
+impl<S: Clone> Weigh for PubSub<S> {
     fn bytes(&self) -> usize {
         self.subscription_bytes + self.channels.table_bytes() + self.shards.table_bytes()
     }

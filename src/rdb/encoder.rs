@@ -4,6 +4,8 @@ use super::CRC;
 use crc_fast::Digest;
 use std::io::{self, Write};
 
+const FULL_BYTES: usize = 128 << 10;
+
 /// Gathers bytes, and passes them on in large pieces with a running checksum.
 pub struct Encoder<W> {
     out: W,
@@ -49,6 +51,15 @@ impl<W: Write> Encoder<W> {
         self.bytes(bytes);
     }
 
+    /// A string that may be too long to be worth holding twice.
+    pub fn long_string(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.count(bytes.len());
+        bytes.chunks(FULL_BYTES).try_for_each(|piece| {
+            self.bytes(piece);
+            self.spill_if_full()
+        })
+    }
+
     /// `None` is written as -1.
     pub fn time(&mut self, unix_ms: Option<u64>) {
         self.bytes(&unix_ms.unwrap_or(u64::MAX).to_le_bytes());
@@ -56,7 +67,6 @@ impl<W: Write> Encoder<W> {
 
     /// Call this now and then, so that a large value is never held whole.
     pub fn spill_if_full(&mut self) -> io::Result<()> {
-        const FULL_BYTES: usize = 128 << 10;
         if self.buffer.len() >= FULL_BYTES {
             self.digest.update(&self.buffer);
             self.out.write_all(&self.buffer)?;

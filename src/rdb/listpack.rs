@@ -135,18 +135,24 @@ impl<'a> Reader<'a> {
                 string(rest, u32::from_le_bytes([a, b, c, d]) as usize)?
             }
             [tag @ 0xf1..=0xf4, ref rest @ ..] => {
-                // Read it into the top of eight bytes and shift it down, which spreads the sign.
                 let (digits, rest) =
                     rest.split_at_checked([2, 3, 4, 8][usize::from(tag - 0xf1)])?;
-                let mut wide = [0; 8];
-                wide[8 - digits.len()..].copy_from_slice(digits);
-                (Element::Integer(i64::from_le_bytes(wide) >> (64 - 8 * digits.len())), rest)
+                (Element::Integer(signed(digits)), rest)
             }
             _ => return None,
         };
         self.0 = rest.get(back_length_bytes(self.0.len() - rest.len())..)?;
         Some(element)
     }
+}
+
+/// A little-endian integer of one to eight bytes.
+#[inline]
+pub fn signed(digits: &[u8]) -> i64 {
+    // Read it into the top of eight bytes and shift it down, which spreads the sign.
+    let mut wide = [0; 8];
+    wide[8 - digits.len()..].copy_from_slice(digits);
+    i64::from_le_bytes(wide) >> (64 - 8 * digits.len())
 }
 
 fn damaged() -> io::Error {

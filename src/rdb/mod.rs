@@ -3,6 +3,7 @@
 //! One codec serves SAVE, compaction, DUMP and RESTORE. Whatever is read is distrusted: no length
 //! is believed before its bytes have arrived, and a value that contradicts itself is refused.
 
+mod basic;
 mod decoder;
 mod encoder;
 mod file;
@@ -11,7 +12,7 @@ mod stream;
 
 pub use file::{FileReader, FileWriter, Item};
 
-use crate::state::Value;
+use crate::state::{Type, Value};
 use crate::stream::Defaults;
 use crc_fast::CrcAlgorithm;
 use decoder::Decoder;
@@ -49,20 +50,38 @@ pub fn restore(body: &[u8], defaults: Defaults) -> io::Result<Value> {
 
 fn type_code(value: &Value) -> u8 {
     match value {
+        Value::String(_) => basic::STRING,
+        Value::List(_) => basic::LIST,
+        Value::Hash(_) => basic::HASH,
+        Value::Set(_) => basic::SET,
+        Value::SortedSet(_) => basic::SORTED_SET,
         Value::Stream(_) => stream::Layout::NEWEST as u8,
     }
 }
 
-fn write_value(encoder: &mut Encoder<impl Write>, value: &Value) -> io::Result<()> {
+fn write_value(out: &mut Encoder<impl Write>, value: &Value) -> io::Result<()> {
     match value {
-        Value::Stream(stream) => stream::write(encoder, stream),
+        Value::String(text) => out.long_string(text),
+        Value::List(list) => basic::write(out, list.iter(), Encoder::string),
+        Value::Set(set) => basic::write(out, set.names(), Encoder::string),
+        Value::Hash(hash) => basic::write(out, hash.iter(), |out, (field, value)| {
+            out.string(field);
+            out.string(value);
+        }),
+        Value::SortedSet(set) => basic::write(out, set.iter(), |out, (member, score)| {
+            out.string(member);
+            out.bytes(&score.to_le_bytes());
+        }),
+        Value::Stream(stream) => stream::write(out, stream),
     }
 }
 
 fn read_value(decoder: &mut Decoder<impl Read>, code: u8, defaults: Defaults) -> io::Result<Value> {
-    let layout = stream::Layout::from_code(code)
-        .ok_or_else(|| invalid(format!("a value has the unknown type {code}")))?;
-    Ok(Value::Stream(Box::new(stream::read(decoder, layout, defaults)?)))
+    let value = match stream::Layout::from_code(code) {
+        Some(layout) => stream::read(decoder, layout, defaults)?.into_value(),
+        None => basic::read(decoder, code)?,
+    };
+    ensure(!value.is_void(), "a collection is empty").and(Ok(value))
 }
 
 fn invalid(what: impl Into<String>) -> io::Error {

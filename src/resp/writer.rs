@@ -1,6 +1,6 @@
 //! Writes replies straight into a buffer, in either version of the protocol.
 
-use super::Args;
+use super::{Args, spell_double};
 use crate::short;
 
 /// The version of the protocol that a client has chosen with HELLO.
@@ -73,13 +73,13 @@ impl Writer {
         self.raw(b"+OK\r\n");
     }
 
-    pub fn simple(&mut self, text: &str) {
-        self.line(b'+', text.as_bytes());
+    pub fn simple(&mut self, text: impl AsRef<[u8]>) {
+        self.line(b'+', text.as_ref());
     }
 
     /// `text` starts with the error's code, such as `ERR`.
-    pub fn error(&mut self, text: &str) {
-        self.line(b'-', text.as_bytes());
+    pub fn error(&mut self, text: impl AsRef<[u8]>) {
+        self.line(b'-', text.as_ref());
     }
 
     /// A line cannot hold a line break: one from a client's own text would forge a second reply.
@@ -138,6 +138,34 @@ impl Writer {
         self.bulk(itoa::Buffer::new().format(number));
     }
 
+    #[inline]
+    pub fn double(&mut self, number: f64) {
+        if !self.is_resp3() {
+            return self.bulk_double(number);
+        }
+        self.bytes.push(b',');
+        spell_double(&mut self.bytes, number);
+        self.fixed(*b"\r\n");
+    }
+
+    /// A double spelled as a string, whatever the protocol.
+    #[inline]
+    pub fn bulk_double(&mut self, number: f64) {
+        let open = self.open(b'$', 10);
+        spell_double(&mut self.bytes, number);
+        let len = self.len() - open.end;
+        self.close(open, len);
+        self.fixed(*b"\r\n");
+    }
+
+    pub fn double_or_null(&mut self, number: Option<f64>) {
+        match number {
+            Some(number) => self.double(number),
+            None => self.null(),
+        }
+    }
+
+    #[inline]
     pub fn bulk_or_null(&mut self, bytes: Option<impl AsRef<[u8]>>) {
         match bytes {
             Some(bytes) => self.bulk(bytes),
@@ -154,19 +182,42 @@ impl Writer {
 
     /// An array of strings, which is also the form of a request.
     pub fn bulks(&mut self, words: Args) {
+        self.array_of(words.iter().copied());
+    }
+
+    #[inline]
+    pub fn array_of<'a>(&mut self, words: impl ExactSizeIterator<Item = &'a [u8]>) {
         self.array(words.len());
-        words.iter().for_each(|word| self.bulk(word));
+        words.for_each(|word| self.bulk(word));
     }
 
     /// Text meant for people, which redis-cli prints without escapes.
     pub fn verbatim(&mut self, text: &str) {
+        self.verbatim_as(*b"txt", text.as_bytes());
+    }
+
+    pub fn verbatim_as(&mut self, [a, b, c]: [u8; 3], text: &[u8]) {
         if !self.is_resp3() {
             return self.bulk(text);
         }
-        self.header(b'=', "txt:".len() + text.len());
-        self.raw(b"txt:");
-        self.raw(text.as_bytes());
+        self.header(b'=', 4 + text.len());
+        self.fixed([a, b, c, b':']);
+        self.raw(text);
         self.raw(b"\r\n");
+    }
+
+    #[cfg(feature = "lua")]
+    pub fn boolean(&mut self, truth: bool) {
+        if self.is_resp3() {
+            self.line(b'#', if truth { b"t" } else { b"f" })
+        } else {
+            self.count(truth.into())
+        }
+    }
+
+    #[cfg(feature = "lua")]
+    pub fn big_number(&mut self, digits: &[u8]) {
+        if self.is_resp3() { self.line(b'(', digits) } else { self.bulk(digits) }
     }
 
     pub fn null(&mut self) {
@@ -239,8 +290,11 @@ impl Writer {
         self.header(open.kind, len);
         let (mut header, width) = ([0; 24], self.len() - contents_end);
         header[..width].copy_from_slice(&self.bytes[contents_end..]);
-        self.bytes.truncate(contents_end);
-        self.bytes.splice(open.start..open.end, header[..width].iter().copied());
+        if open.start + width != open.end {
+            self.bytes.copy_within(open.end..contents_end, open.start + width);
+        }
+        self.bytes[open.start..][..width].copy_from_slice(&header[..width]);
+        self.bytes.truncate(open.start + width + contents_end - open.end);
     }
 
     /// A header of fixed size compiles to one store, where a copy of any size is a call.

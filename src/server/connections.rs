@@ -1,24 +1,63 @@
 //! A connection's life: accepted, read, flushed and closed.
 
 use super::socket::Socket;
-use super::{Broker, File, Timer};
+use super::{Broker, File, Listener, Timer};
 use crate::ae::{FileId, Next, Progress, Reactor};
+use crate::engine::Engine;
 use crate::state::{ClientId, Flushed};
 use std::io::{self, ErrorKind, Read, Write};
 use std::time::Duration;
 
+/// The most that is read from one client in one turn.
+const READ_BYTES: usize = 64 << 10;
 const ACCEPTS_PER_TURN: usize = 32;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
-pub struct Connection {
+struct Connection {
+    id: ClientId,
     socket: Socket,
     file: FileId,
     is_paused: bool,
 }
 
-impl Broker {
-    pub(super) fn accept(&mut self, reactor: &mut Reactor<Self>, index: usize) -> Progress {
-        self.accept_some(reactor, index).unwrap_or_else(|error| {
+/// Every socket. Each method is given the engine, which a slow script lends out in its own way.
+pub struct Sockets {
+    pub listeners: Vec<Listener>,
+    /// Indexed by [`ClientId::slot`].
+    connections: Vec<Option<Connection>>,
+    /// Every client is read into this one buffer.
+    read_buffer: Vec<u8>,
+    to_flush: Vec<ClientId>,
+    /// The clients that are not being read, because the disk is behind with their writes.
+    paused: Vec<ClientId>,
+}
+
+impl Sockets {
+    pub fn new(listeners: Vec<Listener>) -> Self {
+        let (connections, read_buffer, to_flush, paused) = Default::default();
+        Self { listeners, connections, read_buffer, to_flush, paused }
+    }
+
+    /// Tries every socket once, while a script holds up the loop. Their events stay with the poll.
+    pub fn attend_to_all(&mut self, reactor: &mut Reactor<Broker>, engine: &mut Engine) {
+        (0..self.listeners.len()).for_each(|index| _ = self.accept(reactor, engine, index));
+        engine.catch_up(&mut |_| ());
+        for slot in 0..self.connections.len() {
+            let id = self.connections[slot].as_ref().map(|connection| connection.id);
+            if let Some(id) = id.filter(|&id| !engine.is_running_script(id)) {
+                self.read(reactor, engine, id);
+                self.flush(reactor, engine, id);
+            }
+        }
+    }
+
+    pub fn accept(
+        &mut self,
+        reactor: &mut Reactor<Broker>,
+        engine: &mut Engine,
+        index: usize,
+    ) -> Progress {
+        self.accept_some(reactor, engine, index).unwrap_or_else(|error| {
             // The connection stays in the kernel's queue, and no new edge will announce it.
             let listener = &mut self.listeners[index];
             if !std::mem::replace(&mut listener.is_failing, true) {
@@ -29,8 +68,13 @@ impl Broker {
         })
     }
 
-    pub(super) fn retry_accept(&mut self, reactor: &mut Reactor<Self>, index: usize) -> Next {
-        match self.accept_some(reactor, index) {
+    pub fn retry_accept(
+        &mut self,
+        reactor: &mut Reactor<Broker>,
+        engine: &mut Engine,
+        index: usize,
+    ) -> Next {
+        match self.accept_some(reactor, engine, index) {
             Err(_) => Next::After(ACCEPT_RETRY),
             Ok(Progress::More) => Next::After(Duration::ZERO),
             Ok(_) => {
@@ -40,11 +84,16 @@ impl Broker {
         }
     }
 
-    fn accept_some(&mut self, reactor: &mut Reactor<Self>, index: usize) -> io::Result<Progress> {
+    fn accept_some(
+        &mut self,
+        reactor: &mut Reactor<Broker>,
+        engine: &mut Engine,
+        index: usize,
+    ) -> io::Result<Progress> {
         for _ in 0..ACCEPTS_PER_TURN {
             match self.listeners[index].socket.accept() {
                 Ok((socket, remote)) => {
-                    if let Err(error) = self.admit(reactor, socket, &remote) {
+                    if let Err(error) = self.admit(reactor, engine, socket, &remote) {
                         log::debug!("A new connection failed: {error}");
                     }
                 }
@@ -64,64 +113,71 @@ impl Broker {
 
     fn admit(
         &mut self,
-        reactor: &mut Reactor<Self>,
+        reactor: &mut Reactor<Broker>,
+        engine: &mut Engine,
         socket: socket2::Socket,
         remote: &socket2::SockAddr,
     ) -> io::Result<()> {
         let (mut socket, peer) =
-            Socket::new(socket, remote, self.engine.config().tcp_keepalive_seconds)?;
-        let id = match self.engine.connect(peer) {
+            Socket::new(socket, remote, engine.config().tcp_keepalive_seconds)?;
+        let id = match engine.connect(peer) {
             Ok(id) => id,
             Err(refusal) => return socket.write_all(refusal.as_bytes()),
         };
         let file = reactor
             .add_file(&mut socket.source(), File::Client(id))
-            .inspect_err(|_| self.engine.disconnect(id))?;
+            .inspect_err(|_| engine.disconnect(id))?;
         if self.connections.len() <= id.slot() {
             self.connections.resize_with(id.slot() + 1, || None);
         }
-        self.connections[id.slot()] = Some(Connection { socket, file, is_paused: false });
+        self.connections[id.slot()] = Some(Connection { id, socket, file, is_paused: false });
         Ok(())
     }
 
     /// One bounded read. Blocked clients are read too, or nobody would notice that they have left.
-    pub(super) fn read(&mut self, id: ClientId) -> Progress {
+    pub fn read(
+        &mut self,
+        reactor: &mut Reactor<Broker>,
+        engine: &mut Engine,
+        id: ClientId,
+    ) -> Progress {
         let Some(connection) = &mut self.connections[id.slot()] else {
             return Progress::WouldBlock;
         };
-        if self.engine.is_behind(id) {
+        if engine.is_behind(id) {
             return Progress::More;
         }
-        if self.engine.outruns_disk(id) {
+        if engine.outruns_disk(id) {
             if !std::mem::replace(&mut connection.is_paused, true) {
                 self.paused.push(id);
             }
             return Progress::WouldBlock;
         }
+        self.read_buffer.resize(READ_BYTES, 0);
         match connection.socket.read(&mut self.read_buffer) {
-            Ok(0) => self.engine.end_of_input(id),
+            Ok(0) => engine.end_of_input(id),
             Ok(count) => {
-                self.engine.receive(id, &self.read_buffer[..count]);
-                return if count < self.read_buffer.len() {
-                    Progress::ShortRead
-                } else {
-                    Progress::More
-                };
+                let buffer = std::mem::take(&mut self.read_buffer);
+                engine.receive(id, &buffer[..count], &mut |engine| {
+                    self.attend_to_all(reactor, engine)
+                });
+                self.read_buffer = buffer;
+                return if count < READ_BYTES { Progress::ShortRead } else { Progress::More };
             }
             Err(error) if error.kind() == ErrorKind::Interrupted => return Progress::More,
             Err(error) if error.kind() == ErrorKind::WouldBlock => {}
             Err(error) => {
                 log::debug!("A connection failed while being read: {error}");
-                self.engine.abort(id);
+                engine.abort(id);
             }
         }
         Progress::WouldBlock
     }
 
-    pub(super) fn resume_paused(&mut self, reactor: &mut Reactor<Self>) {
+    pub fn resume_paused(&mut self, reactor: &mut Reactor<Broker>, engine: &mut Engine) {
         self.paused.retain(|&id| {
             let Some(connection) = &mut self.connections[id.slot()] else { return false };
-            connection.is_paused &= self.engine.outruns_disk(id);
+            connection.is_paused &= engine.outruns_disk(id);
             if !connection.is_paused {
                 reactor.resume_reading(connection.file);
             }
@@ -130,22 +186,27 @@ impl Broker {
     }
 
     /// Sends the turn's replies. Most fit the socket at once, and never need a write event.
-    pub(super) fn flush_all(&mut self, reactor: &mut Reactor<Self>) {
+    pub fn flush_all(&mut self, reactor: &mut Reactor<Broker>, engine: &mut Engine) {
         let mut ids = std::mem::take(&mut self.to_flush);
-        self.engine.take_to_flush(&mut ids);
+        engine.take_to_flush(&mut ids);
         for id in ids.drain(..) {
-            if !self.engine.is_stalled(id) {
-                self.flush(reactor, id);
+            if !engine.is_stalled(id) {
+                self.flush(reactor, engine, id);
             }
         }
         self.to_flush = ids;
     }
 
-    pub(super) fn flush(&mut self, reactor: &mut Reactor<Self>, id: ClientId) -> Progress {
+    pub fn flush(
+        &mut self,
+        reactor: &mut Reactor<Broker>,
+        engine: &mut Engine,
+        id: ClientId,
+    ) -> Progress {
         let Some(Connection { socket, file, .. }) = &mut self.connections[id.slot()] else {
             return Progress::WouldBlock;
         };
-        let outcome = self.engine.flush(id, socket).and_then(|flushed| {
+        let outcome = engine.flush(id, socket).and_then(|flushed| {
             match flushed {
                 Flushed::All | Flushed::Closed => {
                     reactor.remove_write_event(&mut socket.source(), *file)
@@ -159,20 +220,20 @@ impl Broker {
         match outcome {
             Ok(Flushed::Part) => return Progress::More,
             Ok(Flushed::All | Flushed::Nothing) => {}
-            Ok(Flushed::Closed) => self.close(reactor, id),
+            Ok(Flushed::Closed) => self.close(reactor, engine, id),
             Err(error) => {
                 log::debug!("A connection failed while being written: {error}");
-                self.close(reactor, id);
+                self.close(reactor, engine, id);
             }
         }
         Progress::WouldBlock
     }
 
-    fn close(&mut self, reactor: &mut Reactor<Self>, id: ClientId) {
+    fn close(&mut self, reactor: &mut Reactor<Broker>, engine: &mut Engine, id: ClientId) {
         if let Some(Connection { socket, file, .. }) = self.connections[id.slot()].take() {
             // Closing the socket ends its registration even if this fails.
             let _ = reactor.remove_file(&mut socket.source(), file);
-            self.engine.disconnect(id);
+            engine.disconnect(id);
         }
     }
 }

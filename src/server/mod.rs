@@ -9,15 +9,12 @@ use crate::config::Config;
 use crate::engine::Engine;
 use crate::persist::{self, DataError, Helpers, RealDisk};
 use crate::state::{ClientId, Clock};
-use connections::Connection;
+use connections::Sockets;
 use listener::Listener;
 use mio::event::Source;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
-
-/// The most that is read from one client in one turn.
-const READ_BYTES: usize = 64 << 10;
 
 /// Why a broker could not start.
 #[derive(Debug, thiserror::Error)]
@@ -63,21 +60,13 @@ impl Server {
 
         let mut engine = Engine::new(config, Clock::system(), fastrand::u64(..));
         persist::open(&mut engine, Arc::new(RealDisk), Helpers::Threads(Arc::new(waker)))?;
-        let broker = Broker {
-            engine,
-            listeners,
-            connections: Vec::new(),
-            read_buffer: vec![0; READ_BYTES].into(),
-            to_flush: Vec::new(),
-            paused: Vec::new(),
-            deadline: None,
-        };
+        let broker = Broker { engine, sockets: Sockets::new(listeners), deadline: None };
         Ok(Self { reactor, broker })
     }
 
     /// Where it listens, for people to read.
     pub fn addresses(&self) -> Vec<String> {
-        self.broker.listeners.iter().map(Listener::to_string).collect()
+        self.broker.sockets.listeners.iter().map(Listener::to_string).collect()
     }
 
     /// Does what SHUTDOWN does whenever `source` gets something to read, as a signal's pipe does.
@@ -90,7 +79,7 @@ impl Server {
     pub fn run(mut self) -> io::Result<()> {
         self.reactor.run(&mut self.broker)?;
         let closed = self.broker.engine.close();
-        self.broker.flush_all(&mut self.reactor);
+        self.broker.sockets.flush_all(&mut self.reactor, &mut self.broker.engine);
         closed
     }
 }
@@ -115,14 +104,7 @@ enum Timer {
 
 struct Broker {
     engine: Engine,
-    listeners: Vec<Listener>,
-    /// Indexed by [`ClientId::slot`].
-    connections: Vec<Option<Connection>>,
-    /// Every client is read into this one buffer.
-    read_buffer: Box<[u8]>,
-    to_flush: Vec<ClientId>,
-    /// The clients that are not being read, because the disk is behind with their writes.
-    paused: Vec<ClientId>,
+    sockets: Sockets,
     /// The timer that is set for the engine's deadline, and that deadline.
     deadline: Option<(TimerId, Duration)>,
 }
@@ -133,8 +115,8 @@ impl Handler for Broker {
 
     fn readable(&mut self, reactor: &mut Reactor<Self>, file: File) -> Progress {
         match file {
-            File::Client(id) => self.read(id),
-            File::Listener(index) => self.accept(reactor, index),
+            File::Client(id) => self.sockets.read(reactor, &mut self.engine, id),
+            File::Listener(index) => self.sockets.accept(reactor, &mut self.engine, index),
             File::Stop => {
                 log::info!("Stopping: a signal arrived");
                 self.engine.request_shutdown();
@@ -146,7 +128,7 @@ impl Handler for Broker {
 
     fn writable(&mut self, reactor: &mut Reactor<Self>, file: File) -> Progress {
         match file {
-            File::Client(id) => self.flush(reactor, id),
+            File::Client(id) => self.sockets.flush(reactor, &mut self.engine, id),
             File::Listener(_) | File::Stop | File::Helpers => Progress::WouldBlock,
         }
     }
@@ -159,20 +141,20 @@ impl Handler for Broker {
                 self.engine.meet_deadlines();
                 Next::NoMore
             }
-            Timer::Accept(index) => self.retry_accept(reactor, index),
+            Timer::Accept(index) => self.sockets.retry_accept(reactor, &mut self.engine, index),
         }
     }
 
     fn before_sleep(&mut self, reactor: &mut Reactor<Self>) {
-        if self.engine.catch_up() {
+        if self.engine.catch_up(&mut |engine| self.sockets.attend_to_all(reactor, engine)) {
             reactor.skip_sleep();
         }
         if self.engine.shutdown_requested() {
             reactor.stop();
         }
         self.engine.persist();
-        self.resume_paused(reactor);
-        self.flush_all(reactor);
+        self.sockets.resume_paused(reactor, &mut self.engine);
+        self.sockets.flush_all(reactor, &mut self.engine);
         self.follow_deadline(reactor);
     }
 }

@@ -4,11 +4,12 @@
 //! it is copied first. Copies share their bulk with the originals, so each is cheap.
 
 use super::{Database, Keyspace, Record};
+use crate::collection::Text;
 
 /// A key as it was when the snapshot began.
 pub struct Captured {
     pub db: usize,
-    pub key: Box<[u8]>,
+    pub key: Text,
     pub record: Record,
 }
 
@@ -27,7 +28,11 @@ impl Capture {
     #[inline]
     pub fn preserve(&mut self, key: &[u8], record: &mut Record) {
         if std::mem::replace(&mut record.epoch, self.epoch) != self.epoch {
-            self.copies.push(Captured { db: self.db, key: key.into(), record: record.clone() });
+            self.copies.push(Captured {
+                db: self.db,
+                key: Text::new(key),
+                record: record.for_snapshot(),
+            });
         }
     }
 }

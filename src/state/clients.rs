@@ -3,7 +3,7 @@
 use super::output::{Buffers, Segment};
 use super::{Client, ClientId, Closing, Peer};
 use crate::collection::Weigh;
-use crate::config::{Config, OutputLimits};
+use crate::config::OutputLimits;
 use slab::Slab;
 use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, Write};
@@ -64,7 +64,7 @@ pub struct Clients {
 }
 
 impl Clients {
-    pub(super) fn new(config: &Config) -> Self {
+    pub(super) fn new() -> Self {
         Self {
             slots: Slab::new(),
             by_number: BTreeMap::new(),
@@ -75,7 +75,7 @@ impl Clients {
             holding: VecDeque::new(),
             query_bytes: 0,
             buffers: Buffers::default(),
-            limits: config.output_limits.clone(),
+            limits: OutputLimits::default(),
         }
     }
 
@@ -155,14 +155,18 @@ impl Clients {
         self.holding.drain(..).map(|(_, id)| id).filter(is_waiting).collect()
     }
 
-    /// Adds a message to a client's output, and returns whether that is still clear of its limits.
+    /// Adds a message to a client's output, once the journal is safe up to `position`. Returns
+    /// whether the client is still clear of its limits.
     #[inline]
-    pub fn send_frame(&mut self, id: ClientId, frame: &mut Frame) -> bool {
+    pub fn send_frame(&mut self, id: ClientId, frame: &mut Frame, position: u64) -> bool {
         let client = &mut self.slots[id.slot()];
         if client.closing.is_some() {
             return true;
         }
-        if client.awaits_disk() {
+        if position > self.safe && position > client.held.last_position() {
+            client.held.push(position, frame.bytes.to_vec());
+            self.holding.push_back((position, id));
+        } else if client.awaits_disk() {
             client.held.extend(frame.bytes);
         } else if frame.has_many_readers
             && (frame.bytes.len() >= SHARE_FROM_BYTES || client.output.is_backlogged())

@@ -8,6 +8,7 @@ pub struct Clock {
     /// The date at `started`, as it must have been for the date to be right now.
     started_unix: Duration,
     uptime: Duration,
+    unix: Duration,
     unix_ms: u64,
     is_virtual: bool,
     is_date_held: bool,
@@ -28,6 +29,7 @@ impl Clock {
             started: Instant::now(),
             started_unix,
             uptime: Duration::ZERO,
+            unix: started_unix,
             unix_ms,
             is_virtual: true,
             is_date_held: false,
@@ -49,6 +51,12 @@ impl Clock {
         self.uptime - before
     }
 
+    /// What a reading would make the uptime.
+    #[cfg(feature = "lua")]
+    pub(crate) fn peek(&self) -> Duration {
+        if self.is_virtual { self.uptime } else { self.started.elapsed() }
+    }
+
     /// Follows the system's date if it has been set. Deriving the date saves a reading per command.
     pub(crate) fn check_date(&mut self) {
         if self.is_virtual {
@@ -67,13 +75,14 @@ impl Clock {
     fn set_uptime(&mut self, uptime: Duration) {
         self.uptime = uptime;
         if !self.is_date_held {
-            self.unix_ms = self.unix().as_millis() as u64;
+            self.unix = self.started_unix + uptime;
+            self.unix_ms = self.unix.as_millis() as u64;
         }
     }
 
-    /// While held, [`unix_ms`](Self::unix_ms) does not follow the readings.
-    pub(crate) fn hold_date(&mut self, is_held: bool) {
-        self.is_date_held = is_held;
+    /// While held, the date does not follow the readings. Returns whether it was held before.
+    pub(crate) fn hold_date(&mut self, is_held: bool) -> bool {
+        std::mem::replace(&mut self.is_date_held, is_held)
     }
 
     /// The monotonic time: how long the clock has run.
@@ -84,7 +93,7 @@ impl Clock {
 
     #[inline]
     pub(crate) fn unix(&self) -> Duration {
-        self.started_unix + self.uptime
+        self.unix
     }
 
     #[inline]

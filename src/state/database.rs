@@ -1,104 +1,62 @@
 //! One numbered database: keys, their values and their expiry times.
 
 use super::capture::{Capture, Captured};
-use crate::collection::{Dict, Weigh, Weighed};
+use super::{Record, Type, Value, WrongType};
+use crate::collection::{Dict, Text, Weigh, Weighed};
 use crate::stream::Stream;
 use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 
-#[derive(Clone)]
-pub enum Value {
-    Stream(Box<Stream>),
-}
-
-impl Value {
-    pub fn type_name(&self) -> &'static str {
-        match self {
-            Self::Stream(_) => "stream",
-        }
-    }
-
-    /// About how long a clone takes, in steps of a few hundred nanoseconds.
-    fn steps_to_copy(&self) -> usize {
-        match self {
-            Self::Stream(stream) => {
-                let groups = stream
-                    .groups
-                    .iter()
-                    .map(|(_, group)| 3 + group.consumers().len() + group.pending().len() / 256);
-                1 + groups.sum::<usize>()
-            }
-        }
-    }
-}
-
-impl Weigh for Value {
-    fn bytes(&self) -> usize {
-        match self {
-            Self::Stream(stream) => stream.bytes(),
-        }
-    }
-}
-
-#[derive(Clone)]
-pub struct Record {
-    pub value: Value,
-    expires_at_ms: Option<NonZeroU64>,
-    /// The last snapshot that has no more need of it.
-    pub(super) epoch: u32,
-}
-
-impl Record {
-    pub fn new(value: Value, expires_at_ms: Option<u64>) -> Self {
-        Self { value, expires_at_ms: expires_at_ms.and_then(NonZeroU64::new), epoch: 0 }
-    }
-
-    #[inline]
-    pub fn stream(&self) -> &Stream {
-        let Value::Stream(stream) = &self.value;
-        stream
-    }
-
-    pub fn expires_at_ms(&self) -> Option<u64> {
-        self.expires_at_ms.map(NonZeroU64::get)
-    }
-
-    /// A key lives through the millisecond that it expires in.
-    pub fn is_expired(&self, now_ms: u64) -> bool {
-        self.expires_at_ms().is_some_and(|at| at < now_ms)
-    }
-
-    /// What MEMORY USAGE reports.
-    pub fn bytes_with_key(&self, key: &[u8]) -> usize {
-        const EXPIRY_BYTES: usize = 48;
-        key.len() + self.value.bytes() + self.expires_at_ms.map_or(0, |_| key.len() + EXPIRY_BYTES)
-    }
-}
-
 /// What is known about all of a database's records together.
 #[derive(Default)]
 struct Ledger {
-    expiries: BTreeSet<(u64, Box<[u8]>)>,
+    expiries: BTreeSet<(u64, Text)>,
     expiry_sum_ms: u128,
+    /// The keys that hold streams, so that cron need not walk the others.
+    streams: Dict<()>,
     bytes: usize,
 }
 
 impl Ledger {
+    #[inline]
     fn add(&mut self, key: &[u8], record: &Record) {
-        self.bytes += record.bytes_with_key(key);
-        if let Some(at) = record.expires_at_ms() {
-            self.expiries.insert((at, key.into()));
-            self.expiry_sum_ms += u128::from(at);
+        self.bytes += record.value.bytes();
+        self.add_expiry(key, record);
+        if let Value::Stream(_) = record.value {
+            self.streams.insert_new(key, ());
         }
     }
 
+    #[inline]
     fn subtract(&mut self, key: &[u8], record: &Record) {
-        self.bytes -= record.bytes_with_key(key);
-        if let Some(at) = record.expires_at_ms() {
-            self.expiries.remove(&(at, key.into()));
-            self.expiry_sum_ms -= u128::from(at);
+        self.bytes -= record.value.bytes();
+        self.subtract_expiry(key, record);
+        if let Value::Stream(_) = record.value {
+            self.streams.remove(key);
         }
     }
+
+    #[inline]
+    fn add_expiry(&mut self, key: &[u8], record: &Record) {
+        if let Some(at) = record.expires_at_ms() {
+            self.expiries.insert((at, Text::new(key)));
+            self.expiry_sum_ms += u128::from(at);
+            self.bytes += expiry_bytes(key);
+        }
+    }
+
+    #[inline]
+    fn subtract_expiry(&mut self, key: &[u8], record: &Record) {
+        if let Some(at) = record.expires_at_ms() {
+            self.expiries.remove(&(at, Text::new(key)));
+            self.expiry_sum_ms -= u128::from(at);
+            self.bytes -= expiry_bytes(key);
+        }
+    }
+}
+
+fn expiry_bytes(key: &[u8]) -> usize {
+    56 + Text::heap_bytes_for(key.len())
 }
 
 #[derive(Default)]
@@ -110,6 +68,7 @@ pub struct Database {
 }
 
 impl Database {
+    #[inline]
     pub fn records(&self) -> &Dict<Record> {
         &self.records
     }
@@ -119,29 +78,50 @@ impl Database {
         self.records.get(key)
     }
 
-    pub fn stream(&self, key: &[u8]) -> Option<&Stream> {
-        self.get(key).map(Record::stream)
+    #[inline]
+    pub fn get_as<T: Type>(&self, key: &[u8]) -> Result<Option<&T>, WrongType> {
+        self.get(key).map(|record| T::of(&record.value)).transpose()
     }
 
-    #[inline]
-    pub fn stream_mut(&mut self, key: &[u8]) -> Option<Weighed<'_, Stream>> {
-        Some(self.stream_at(self.records.position(key)?).1)
+    /// What MEMORY USAGE reports.
+    pub fn bytes_of(&self, key: &[u8]) -> Option<usize> {
+        let record = self.get(key)?;
+        let expiry = record.expires_at_ms().map_or(0, |_| expiry_bytes(key));
+        let entry = Dict::<Record>::ENTRY_BYTES + Text::heap_bytes_for(key.len());
+        Some(entry + expiry + record.value.bytes())
     }
 
-    /// The stream at a position of [`records`](Self::records), with its key.
+    /// The record at a position of [`records`](Self::records), to be changed.
     #[inline]
-    pub fn stream_at(&mut self, position: usize) -> (&[u8], Weighed<'_, Stream>) {
-        self.preserve(position);
-        let (key, Record { value: Value::Stream(stream), .. }) = self.records.at_mut(position);
-        (key, Weighed::new(stream, &mut self.ledger.bytes))
-    }
-
-    #[inline]
-    fn preserve(&mut self, position: usize) {
+    fn open(&mut self, position: usize) -> (&[u8], &mut Record, &mut Ledger) {
+        let (key, record) = self.records.at_mut(position);
         if let Some(capture) = &mut self.capture {
-            let (key, record) = self.records.at_mut(position);
             capture.preserve(key, record);
         }
+        (key, record, &mut self.ledger)
+    }
+
+    #[inline]
+    pub(super) fn edit_at<T: Type>(
+        &mut self,
+        position: usize,
+        now_seconds: u32,
+    ) -> Result<Weighed<'_, T>, WrongType> {
+        let (_, record, ledger) = self.open(position);
+        *record.used_at.get_mut() = now_seconds;
+        Ok(Weighed::new(T::of_mut(&mut record.value)?, &mut ledger.bytes))
+    }
+
+    /// The names of the streams.
+    pub fn streams(&self) -> &Dict<()> {
+        &self.ledger.streams
+    }
+
+    /// The stream at a position of [`streams`](Self::streams), with its key.
+    pub fn stream_at(&mut self, position: usize) -> Option<(&[u8], Weighed<'_, Stream>)> {
+        let (key, record, ledger) =
+            self.open(self.records.position(self.streams().at(position).0)?);
+        Some((key, Weighed::new(Stream::of_mut(&mut record.value).ok()?, &mut ledger.bytes)))
     }
 
     pub fn is_being_captured(&self) -> bool {
@@ -167,29 +147,41 @@ impl Database {
     }
 
     /// `key` must not exist. Returns its position.
+    #[inline]
     pub(super) fn insert(&mut self, key: &[u8], mut record: Record) -> usize {
         record.epoch = self.capture.as_ref().map_or(0, |capture| capture.epoch);
         self.ledger.add(key, &record);
         self.records.insert_new(key, record)
     }
 
+    /// Returns the record that was there.
+    #[inline]
+    pub(super) fn replace(&mut self, position: usize, mut new: Record) -> Record {
+        let (key, record, ledger) = self.open(position);
+        new.epoch = record.epoch;
+        ledger.subtract(key, record);
+        ledger.add(key, &new);
+        std::mem::replace(record, new)
+    }
+
     pub fn remove(&mut self, key: &[u8]) -> Option<Record> {
-        self.preserve(self.records.position(key)?);
-        self.records.remove(key).inspect(|record| self.ledger.subtract(key, record))
+        let position = self.records.position(key)?;
+        let (key, record, ledger) = self.open(position);
+        ledger.subtract(key, record);
+        Some(self.records.remove_at(position))
     }
 
     pub(super) fn set_expiry(&mut self, key: &[u8], at_ms: Option<u64>) {
         let Some(position) = self.records.position(key) else { return };
-        self.preserve(position);
-        let (_, record) = self.records.at_mut(position);
-        self.ledger.subtract(key, record);
+        let (key, record, ledger) = self.open(position);
+        ledger.subtract_expiry(key, record);
         record.expires_at_ms = at_ms.and_then(NonZeroU64::new);
-        self.ledger.add(key, record);
+        ledger.add_expiry(key, record);
     }
 
     /// The key that expires first, and when.
-    pub fn next_expiry(&self) -> Option<(u64, &[u8])> {
-        self.ledger.expiries.first().map(|(at, key)| (*at, &**key))
+    pub fn next_expiry(&self) -> Option<(u64, &Text)> {
+        self.ledger.expiries.first().map(|(at, key)| (*at, key))
     }
 
     pub fn expiry_count(&self) -> usize {
@@ -205,6 +197,6 @@ impl Database {
 
 impl Weigh for Database {
     fn bytes(&self) -> usize {
-        self.ledger.bytes + self.records.table_bytes()
+        self.ledger.bytes + self.ledger.streams.table_bytes() + self.records.table_bytes()
     }
 }

@@ -62,6 +62,11 @@ impl Journal {
         self.binding
     }
 
+    /// The same in the middle of a step, which is stored whole or not at all.
+    pub fn binding_with_step(&self) -> u64 {
+        if self.step.is_binding && self.is_mid_step() { self.position() } else { self.binding }
+    }
+
     /// Has `encode` write one command, if anyone is reading.
     #[inline(always)]
     pub fn effect(&mut self, db: DbIndex, encode: impl FnOnce(&mut Writer)) {
@@ -97,6 +102,18 @@ impl Journal {
 
     pub fn is_mid_step(&self) -> bool {
         self.step.effects > 0
+    }
+
+    #[cfg(feature = "lua")]
+    pub fn step_bytes(&self) -> usize {
+        self.writer.len() - self.step.offset
+    }
+
+    /// Forgets a step that will never be finished. Memory now holds what the journal does not, so
+    /// nothing more is recorded.
+    pub fn abandon_step(&mut self) {
+        self.writer.bytes.truncate(self.step.offset);
+        (self.is_recording, self.step.effects) = (false, 0);
     }
 
     /// If the step had several effects, they are wrapped in MULTI and EXEC, so that no reader acts

@@ -1,10 +1,12 @@
 //! All the databases.
 
-use super::{Database, Record};
-use crate::collection::Weigh;
-use crate::stream::Stream;
+use super::events::Events;
+use super::{Database, Record, Type, WrongType};
+use crate::collection::{Weigh, Weighed};
+use crate::config::EventClass;
 use std::cell::Cell;
 use std::ops::{Index, IndexMut};
+use std::sync::atomic::Ordering::Relaxed;
 
 /// The number of a database that exists.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,6 +27,9 @@ pub struct Keyspace {
     pub(super) epoch: u32,
     /// No key expires before this, so until then no command needs to check its keys.
     earliest_expiry_ms: u64,
+    /// The uptime as of cron's last tick, which is fine enough for OBJECT IDLETIME.
+    pub now_seconds: u32,
+    pub events: Events,
     pub hits: Cell<u64>,
     pub misses: Cell<u64>,
 }
@@ -36,6 +41,8 @@ impl Keyspace {
             flushed: Vec::new(),
             epoch: 0,
             earliest_expiry_ms: u64::MAX,
+            now_seconds: 0,
+            events: Events::default(),
             hits: Cell::default(),
             misses: Cell::default(),
         }
@@ -51,21 +58,83 @@ impl Keyspace {
 
     /// Looks a key up for a client, which counts as a hit or a miss.
     #[inline]
-    pub fn read(&self, db: DbIndex, key: &[u8]) -> Option<&Record> {
+    pub fn peek(&self, db: DbIndex, key: &[u8]) -> Option<&Record> {
         let record = self[db].get(key);
         if record.is_some() { &self.hits } else { &self.misses }.update(|count| count + 1);
+        if record.is_none() {
+            self.events.add(db, key, EventClass::KeyMiss, "keymiss");
+        }
         record
     }
 
+    /// The same, and it counts as a use of the key.
     #[inline]
-    pub fn read_stream(&self, db: DbIndex, key: &[u8]) -> Option<&Stream> {
-        self.read(db, key).map(Record::stream)
+    pub fn read(&self, db: DbIndex, key: &[u8]) -> Option<&Record> {
+        self.peek(db, key).inspect(|record| self.set_idle_seconds(record, 0))
+    }
+
+    #[inline]
+    pub fn read_as<T: Type>(&self, db: DbIndex, key: &[u8]) -> Result<Option<&T>, WrongType> {
+        self.read(db, key).map(|record| T::of(&record.value)).transpose()
+    }
+
+    pub fn idle_seconds(&self, record: &Record) -> u32 {
+        self.now_seconds.wrapping_sub(record.used_at.load(Relaxed))
+    }
+
+    #[inline]
+    pub fn set_idle_seconds(&self, record: &Record, seconds: u32) {
+        record.used_at.store(self.now_seconds.wrapping_sub(seconds), Relaxed);
+    }
+
+    /// A key's value, to be changed.
+    #[inline]
+    pub fn edit<T: Type>(
+        &mut self,
+        db: DbIndex,
+        key: &[u8],
+    ) -> Result<Option<Weighed<'_, T>>, WrongType> {
+        let position = self[db].records().position(key);
+        position.map(|position| self.edit_at(db, position)).transpose()
+    }
+
+    /// The same, for a position in the database.
+    #[inline]
+    pub fn edit_at<T: Type>(
+        &mut self,
+        db: DbIndex,
+        position: usize,
+    ) -> Result<Weighed<'_, T>, WrongType> {
+        self.databases[db.number()].edit_at(position, self.now_seconds)
+    }
+
+    /// A collection that is made here must not be left empty.
+    #[inline]
+    pub fn edit_or_create<T: Type + Default>(
+        &mut self,
+        db: DbIndex,
+        key: &[u8],
+    ) -> Result<Weighed<'_, T>, WrongType> {
+        let found = self[db].records().position(key);
+        let create = || self.insert(db, key, Record::new(T::default().into_value(), None));
+        let position = found.unwrap_or_else(create);
+        self.edit_at(db, position)
     }
 
     /// `key` must not exist. Returns its position in the database.
     pub fn insert(&mut self, db: DbIndex, key: &[u8], record: Record) -> usize {
         self.expect_expiry(record.expires_at_ms());
+        self.set_idle_seconds(&record, 0);
+        self.events.add(db, key, EventClass::New, "new");
         self[db].insert(key, record)
+    }
+
+    /// Returns the record that was at `position`.
+    #[inline]
+    pub(super) fn replace(&mut self, db: DbIndex, position: usize, record: Record) -> Record {
+        self.expect_expiry(record.expires_at_ms());
+        self.set_idle_seconds(&record, 0);
+        self[db].replace(position, record)
     }
 
     pub fn set_expiry(&mut self, db: DbIndex, key: &[u8], at_ms: Option<u64>) {

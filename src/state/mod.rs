@@ -5,33 +5,47 @@ mod client;
 mod clients;
 mod clock;
 mod database;
+mod events;
 mod held;
 mod journal;
 mod keyspace;
 mod output;
+mod publishing;
 mod reaper;
 mod stats;
 mod store;
+mod value;
 mod waiters;
 mod watches;
 
 pub use client::{Client, ClientId, Closing, Peer, QueuedCommand, ReplyMode};
-pub use clients::{Clients, Flushed, Frame};
+pub use clients::{Clients, Flushed};
 pub use clock::Clock;
-pub use database::{Database, Record, Value};
+pub use database::Database;
 pub use journal::{Journal, NOTE};
 pub use keyspace::{DbIndex, Keyspace};
+pub use publishing::Publisher;
 pub use stats::{CommandId, Stats, StreamTotals};
 pub use store::{Order, Store};
-pub use waiters::{Wait, Waiters};
+pub use value::{Record, Type, Value, WrongType};
+pub use waiters::{Awaited, Wait, Waiters};
 
 use crate::collection::Weigh;
-use crate::config::Config;
+use crate::config::{Config, EventClass};
 use crate::pubsub::PubSub;
 use crate::stream::{BlockLimits, Defaults, IdempotencyLimits, Trimmed};
 use reaper::Reaper;
 use store::Marks;
 use watches::Watches;
+
+/// While a script runs, any other request that arrives is being served in the middle of it.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "lua"), expect(dead_code))]
+pub struct RunningScript {
+    pub client: ClientId,
+    pub has_written: bool,
+    pub is_killed: bool,
+}
 
 /// The parts are separate fields, so that a command can borrow several at once.
 pub struct State {
@@ -52,6 +66,9 @@ pub struct State {
     pub stats: Stats,
     /// What serverCron found in its last whole pass over the streams.
     pub stream_totals: StreamTotals,
+    pub script: Option<RunningScript>,
+    #[cfg(feature = "lua")]
+    pub interpreter: Option<std::rc::Rc<crate::script::Interpreter>>,
     /// Names this run of the server in INFO.
     pub run_id: String,
     /// Set by SHUTDOWN, for whoever runs the engine to act on.
@@ -63,9 +80,9 @@ pub struct State {
 impl State {
     pub fn new(config: Config, clock: Clock, seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
-        Self {
+        let mut state = Self {
             keyspace: Keyspace::new(config.databases),
-            clients: Clients::new(&config),
+            clients: Clients::new(),
             pubsub: PubSub::default(),
             waiters: Waiters::new(config.databases),
             watches: Watches::new(config.databases),
@@ -76,13 +93,24 @@ impl State {
             reaper: Reaper::default(),
             stats: Stats::default(),
             run_id: (0..40).map(|_| random.digit(16)).collect(),
+            script: None,
+            #[cfg(feature = "lua")]
+            interpreter: None,
             shutdown_requested: false,
             timed: None,
             stream_totals: StreamTotals::default(),
             config,
             clock,
             random,
-        }
+        };
+        state.follow_config();
+        state
+    }
+
+    /// Passes the settings on to the parts that keep a copy.
+    pub fn follow_config(&mut self) {
+        self.clients.limits = self.config.output_limits.clone();
+        self.keyspace.events.wanted = self.config.notifications;
     }
 
     #[inline]
@@ -123,6 +151,27 @@ impl State {
         self.watches.spoil(db, key, &mut self.clients);
     }
 
+    /// Gives `key` a record, in place of any at `position`. The caller journals it, and touches the key.
+    #[inline]
+    pub fn put(&mut self, db: DbIndex, key: &[u8], position: Option<usize>, record: Record) {
+        let Some(position) = position else {
+            self.keyspace.insert(db, key, record);
+            return;
+        };
+        let type_name = record.value.type_name();
+        let old = self.keyspace.replace(db, position, record);
+        self.announce_overwrite(db, key, old.value.type_name() != type_name);
+        self.reaper.dispose(old.value.bytes(), old);
+    }
+
+    #[inline]
+    pub fn announce_overwrite(&self, db: DbIndex, key: &[u8], changes_type: bool) {
+        self.keyspace.events.add(db, key, EventClass::Overwritten, "overwritten");
+        if changes_type {
+            self.keyspace.events.add(db, key, EventClass::TypeChanged, "type_changed");
+        }
+    }
+
     /// Returns whether the key existed. The caller journals the deletion.
     pub fn delete(&mut self, db: DbIndex, key: &[u8]) -> bool {
         let Some(record) = self.keyspace[db].remove(key) else { return false };
@@ -143,6 +192,7 @@ impl State {
         {
             self.delete(db, key);
             self.journal.expiry(db, key);
+            self.keyspace.events.add(db, key, EventClass::Expired, "expired");
             self.stats.expired_keys += 1;
         }
     }
@@ -165,6 +215,7 @@ impl State {
             effect.bulk(trimmed.references.keyword());
         });
         self.spoil_watches(db, key);
+        self.keyspace.events.add(db, key, EventClass::Stream, "xtrim");
         self.reaper
             .dispose(trimmed.blocks.iter().map(|block| block.heap_bytes()).sum(), trimmed.blocks);
         trimmed.count
@@ -228,6 +279,20 @@ impl State {
                 self.timed = Some((command, 1));
             }
         }
+    }
+
+    /// Charges the command that is running so far, for others to run in the middle of it.
+    #[cfg(feature = "lua")]
+    pub fn pause_timing(&mut self) -> Option<CommandId> {
+        let timed = self.timed.map(|(command, _)| command);
+        self.stop_timing();
+        timed
+    }
+
+    #[cfg(feature = "lua")]
+    pub fn resume_timing(&mut self, command: Option<CommandId>) {
+        self.stop_timing();
+        self.timed = command.map(|command| (command, 1));
     }
 
     /// Reads the clock, and charges whichever command was running.

@@ -55,7 +55,14 @@ impl Stats {
     }
 
     pub fn count_error(&mut self, text: &str) {
-        let code = text.split(' ').next().unwrap_or_default();
+        // Scripts choose their own codes, so there could be no end of them.
+        const MAX_CODES: usize = 128;
+        let is_code = |word: &&str| {
+            let is_plain = (1..=32).contains(&word.len())
+                && word.bytes().all(|byte| byte.is_ascii_alphanumeric());
+            is_plain && (self.errors.len() < MAX_CODES || self.errors.contains_key(*word))
+        };
+        let code = text.split(' ').next().filter(is_code).unwrap_or("ERR");
         *self.errors.entry(code.into()).or_default() += 1;
     }
 

@@ -1,28 +1,67 @@
 //! Blocked clients: which keys they wait for, in what order, and until when.
 
-use super::{ClientId, CommandId, DbIndex};
-use crate::collection::{Dict, HashMap};
-use crate::resp::OwnedArgs;
+use super::{ClientId, CommandId, DbIndex, Value};
+use crate::collection::{Dict, HashMap, Text};
+use crate::resp::{Args, OwnedArgs};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Bound;
 use std::rc::Rc;
 use std::time::Duration;
 
-/// Waiters in one line compete for the same things, as the readers of a group do. Once one of them
-/// finds nothing, the rest need not look. Those in no line each get a try.
-type Line = Option<Rc<[u8]>>;
+/// What a waiter wants from its keys. Those who want the same stand in one line.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Awaited {
+    /// A stream's entries, which every reader gets.
+    #[default]
+    Entries,
+    /// Idle entries or new ones, through some group.
+    Claims,
+    /// The new entries of this group.
+    Deliveries(Rc<[u8]>),
+    ListElements,
+    SortedMembers,
+}
+
+impl Awaited {
+    /// Whether the line competes for the same things, so that if one finds nothing, so will the rest.
+    pub fn is_contested(&self) -> bool {
+        !matches!(self, Self::Entries | Self::Claims)
+    }
+
+    /// A group's readers fail when their stream is gone. Others wait for the key to come back.
+    pub fn needs_key(&self) -> bool {
+        matches!(self, Self::Claims | Self::Deliveries(_))
+    }
+
+    /// Whether a key that holds this is a reason to try again.
+    pub fn is_woken_by(&self, value: Option<&Value>) -> bool {
+        match self {
+            Self::Entries => matches!(value, Some(Value::Stream(_))),
+            Self::Claims | Self::Deliveries(_) => true,
+            Self::ListElements => matches!(value, Some(Value::List(_))),
+            Self::SortedMembers => matches!(value, Some(Value::SortedSet(_))),
+        }
+    }
+}
 
 /// A waiter's line, and its ticket.
-pub type Place = (Line, u64);
+pub type Place = (Awaited, u64);
 
 /// What a command that found nothing wants to wait for.
 pub struct Wait {
     /// The request to try again, with anything like `$` replaced by what it meant at the time.
     pub request: OwnedArgs,
-    pub keys: Vec<Box<[u8]>>,
-    pub line: Line,
+    pub keys: Vec<Text>,
+    pub line: Awaited,
     /// The uptime at which to give up.
     pub deadline: Option<Duration>,
+}
+
+impl Wait {
+    pub fn new(request: Args, keys: Args, line: Awaited, deadline: Option<Duration>) -> Self {
+        let keys = keys.iter().map(|key| Text::new(key)).collect();
+        Self { request: OwnedArgs::new(request), keys, line, deadline }
+    }
 }
 
 pub struct Waiter {
@@ -42,7 +81,7 @@ impl Waiter {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Queue {
     places: BTreeMap<Place, ClientId>,
     is_signalled: bool,
@@ -52,7 +91,7 @@ pub struct Waiters {
     by_client: HashMap<ClientId, Rc<Waiter>>,
     by_database: Vec<Dict<Queue>>,
     alarms: BTreeSet<(Duration, ClientId)>,
-    signalled: VecDeque<(DbIndex, Box<[u8]>)>,
+    signalled: VecDeque<(DbIndex, Text)>,
     tickets: u64,
 }
 
@@ -136,7 +175,7 @@ impl Waiters {
             && let Some(queue) = queues.get_mut(key)
             && !std::mem::replace(&mut queue.is_signalled, true)
         {
-            self.signalled.push_back((db, key.into()));
+            self.signalled.push_back((db, Text::new(key)));
         }
     }
 
@@ -145,7 +184,7 @@ impl Waiters {
         !self.signalled.is_empty()
     }
 
-    pub fn take_signal(&mut self) -> Option<(DbIndex, Box<[u8]>)> {
+    pub fn take_signal(&mut self) -> Option<(DbIndex, Text)> {
         let (db, key) = self.signalled.pop_front()?;
         if let Some(queue) = self.by_database[db.number()].get_mut(&key) {
             queue.is_signalled = false;

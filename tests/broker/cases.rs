@@ -44,6 +44,10 @@ fn all_cases() -> Vec<PathBuf> {
     let cases: Vec<_> = files
         .map(|file| file.unwrap().path())
         .filter(|path| path.extension().unwrap() == "case")
+        .filter(|path| {
+            cfg!(feature = "lua")
+                || !path.file_name().unwrap().as_encoded_bytes().starts_with(b"script-")
+        })
         .collect();
     assert!(cases.len() >= 30);
     cases

@@ -2,16 +2,19 @@
 //!
 //! `SEEDS=100..200` chooses other seeds than the usual ones.
 
-use crate::generator::{Generator, KEY_NAMES, KEYS, PUBSUB, STREAMS, TRANSACTIONS};
+use crate::generator::Generator;
+use crate::journal::all_data;
 use crate::mask::mask;
 use crate::simulation::Simulation;
 use crate::support::client::Client;
 use crate::support::server::{Server, wait_until};
 use crate::support::value::{Value, words};
+use crate::templates::*;
 use aeddy::testing::Clock;
 use std::ops::Range;
 
-const CLIENTS: [&str; 4] = ["a", "b", "c", "d"];
+/// The last one only listens.
+const CLIENTS: [&str; 5] = ["a", "b", "c", "d", "e"];
 const REQUESTS_PER_SEED: usize = 500;
 
 pub fn seeds(usual: Range<u64>) -> Range<u64> {
@@ -32,6 +35,36 @@ fn streams_and_groups() {
 #[ignore = "needs Redis 8.8"]
 fn streams_with_keys_and_transactions() {
     compare(&[STREAMS, KEYS, TRANSACTIONS], 0..200);
+}
+
+#[test]
+#[ignore = "needs Redis 8.8"]
+fn strings_and_bits() {
+    compare(&[STRINGS, BITS], 0..100);
+}
+
+#[test]
+#[ignore = "needs Redis 8.8"]
+fn lists() {
+    compare(&[LISTS, KEYS, TRANSACTIONS], 0..100);
+}
+
+#[test]
+#[ignore = "needs Redis 8.8"]
+fn hashes_and_sets() {
+    compare(&[HASHES, SETS], 0..100);
+}
+
+#[test]
+#[ignore = "needs Redis 8.8"]
+fn sorted_sets() {
+    compare(&[SORTED_SETS, &SETS[..1]], 0..100);
+}
+
+#[test]
+#[ignore = "needs Redis 8.8"]
+fn every_type_with_scripts_and_notifications() {
+    compare_with_events(&[ALL_TYPES, &[STREAMS, KEYS, TRANSACTIONS]].concat(), 0..200, "AEnoc");
 }
 
 #[test]
@@ -72,12 +105,19 @@ fn approximate_trims_keep_the_same_guarantees() {
     }
 }
 
-fn compare(families: &[&[(u32, &'static str)]], usual_seeds: Range<u64>) {
+fn compare(families: &[Templates], usual_seeds: Range<u64>) {
+    compare_with_events(families, usual_seeds, "");
+}
+
+/// With `events`, one more client listens to the keyspace.
+fn compare_with_events(families: &[Templates], usual_seeds: Range<u64>, events: &str) {
     let redis = Server::redis(&[]);
     let (mut compared, mut cut_short) = (0, 0);
     for seed in seeds(usual_seeds) {
         let mut generator = Generator::new(seed, families);
         let mut pair = Pair::new(&redis, seed);
+        pair.send(0, &["CONFIG", "SET", "notify-keyspace-events", events].map(String::from));
+        pair.send(CLIENTS.len() - 1, &words("PSUBSCRIBE __key*"));
         let finished = (0..REQUESTS_PER_SEED).all(|_| pair.step(&mut generator));
         if finished {
             pair.compare_all_data();
@@ -136,17 +176,11 @@ impl Pair {
 
     /// Returns `false` once the servers have parted ways for a documented reason.
     fn step(&mut self, generator: &mut Generator) -> bool {
-        let index = generator.random.usize(..CLIENTS.len());
+        let index = generator.random.usize(..CLIENTS.len() - 1);
         if self.twins[index].blocked.is_some() {
             return generator.random.u8(..4) > 0 || self.unblock(index);
         }
-        // With this number, Redis lets a counter turn negative, and passes over released entries.
-        let overflows = |request: &[String]| {
-            request.windows(2).any(|pair| {
-                matches!(&*pair[0], "ENTRIESADDED" | "CLAIM") && pair[1] == "9223372036854775807"
-            })
-        };
-        generator.requests().iter().filter(|request| !overflows(request)).all(|request| {
+        generator.requests().iter().filter(|request| is_comparable(request)).all(|request| {
             let replies = self.send(index, request);
             replies.iter().flatten().for_each(|reply| generator.observe(request, reply));
             replies.is_some()
@@ -231,12 +265,33 @@ impl Pair {
             assert!(self.twins[index].blocked.is_none() || self.unblock(index));
             self.send(index, &words("RESET"));
         }
-        for db in ["0", "1"] {
-            self.send(0, &words(&format!("SELECT {db}")));
-            KEY_NAMES.iter().for_each(|key| {
-                drop(self.send(0, &words(&format!("XINFO STREAM {key} FULL COUNT 0"))))
-            });
+        all_data(|line| self.send(0, &words(line)).unwrap().remove(0), &[]);
+    }
+}
+
+/// Leaves out what is random, and what docs/compatibility.md lists as different.
+fn is_comparable(request: &[String]) -> bool {
+    let words: Vec<_> = request.iter().map(String::as_str).collect();
+    let has_pair = |is_it: fn(&[&str]) -> bool| words.windows(2).any(is_it);
+    !match words[..] {
+        ["SPOP", _] | ["SPOP", _, "1" | "9223372036854775807"] => true,
+        ["HSCAN" | "SSCAN" | "ZSCAN", _, cursor, ..] => cursor != "0" || !words.contains(&"9999"),
+        ["ZADD", "names", ref rest @ ..] => !matches!(rest, ["0", _] | ["0", _, "0", _]),
+        ["SORT", ..] if words.contains(&"nosort") => {
+            words.last_chunk().is_none_or(|[store, _]| *store != "STORE")
+                && !["l", "m", "y", "z"].contains(&words[1])
         }
+        // The same time twice is later or not by the millisecond.
+        ["EXPIRE" | "PEXPIRE", ..] => words.contains(&"GT") || words.contains(&"LT"),
+        ["LSET" | "LINDEX", _, index, ..] => index.len() > 18,
+        ["BITFIELD", ..] if words.contains(&"OVERFLOW") => words.contains(&"-9223372036854775808"),
+        _ => has_pair(|pair| {
+            matches!(
+                pair,
+                ["ENTRIESADDED" | "CLAIM", "9223372036854775807"]
+                    | ["AGGREGATE", "COUNT" | "count"]
+            )
+        }),
     }
 }
 

@@ -4,93 +4,21 @@
 //! `(a|b)` is one of the choices.
 
 use crate::support::value::Value;
+use crate::templates::{ALL_TYPES, STREAMS, Templates};
 use fastrand::Rng;
 
 /// IDs lie far in the future, so that `*` continues from the last one and never reads the clock.
 const BASE_MS: u64 = 88_888_888_888_000;
 
-pub const STREAMS: &[(u32, &str)] = &[
-    (30, "XADD {key} {new-id} {fields}"),
-    (
-        6,
-        "XADD {key} [NOMKSTREAM] [{references}] [(MAXLEN [=] {count}|MINID [=] {id})] {new-id} {fields}",
-    ),
-    (5, "XADD {key} (IDMP {producer} {message}|IDMPAUTO {producer}) * {fields}"),
-    (2, "XLEN {key}"),
-    (4, "XRANGE {key} {start} {end} [COUNT {count}]"),
-    (3, "XREVRANGE {key} {end} {start} [COUNT {count}]"),
-    (3, "XREAD [COUNT {count}] STREAMS ({key} {after}|{key} {key} {after} {after})"),
-    (1, "XREAD [COUNT {count}] BLOCK 0 STREAMS ({key} {after}|{key} {key} $ {after})"),
-    (12, "XREADGROUP GROUP {group} {consumer} [COUNT {count}] ([NOACK]||) STREAMS {key} >"),
-    (
-        4,
-        "XREADGROUP GROUP {group} {consumer} [COUNT {count}] STREAMS ({key} {history}|{key} {key} {history} {history})",
-    ),
-    (
-        4,
-        "XREADGROUP GROUP {group} {consumer} [COUNT {count}] CLAIM {min-idle} [NOACK] STREAMS {key} (>|>|{history})",
-    ),
-    (
-        2,
-        "XREADGROUP GROUP {group} {consumer} [COUNT {count}] BLOCK 0 STREAMS ({key} >|{key} {key} > >)",
-    ),
-    (6, "XACK {key} {group} {ids}"),
-    (
-        4,
-        "XNACK {key} {group} (SILENT|FAIL|FATAL) IDS {counted-ids} ([RETRYCOUNT {count}]|) [FORCE]",
-    ),
-    (2, "XPENDING {key} {group}"),
-    (4, "XPENDING {key} {group} [IDLE {min-idle}] {start} {end} {count} [{consumer}]"),
-    (
-        5,
-        "XCLAIM {key} {group} {consumer} {min-idle} {ids} (|IDLE 7200000|TIME 1000000|TIME -5) [RETRYCOUNT {count}] [FORCE] [JUSTID] (|||LASTID {id})",
-    ),
-    (4, "XAUTOCLAIM {key} {group} {consumer} {min-idle} {start} [COUNT {count}] [JUSTID]"),
-    (3, "XDEL {key} {ids}"),
-    (3, "XDELEX {key} [{references}] IDS {counted-ids}"),
-    (3, "XACKDEL {key} {group} [{references}] IDS {counted-ids}"),
-    (2, "XTRIM {key} (MAXLEN [=] {count}|MINID [=] {id}) [{references}]"),
-    (1, "XSETID {key} ({id}|{high-id}) [ENTRIESADDED ({count}|1000)] [MAXDELETEDID {id}]"),
-    (1, "XCFGSET {key} [IDMP-DURATION (100|5000)] [IDMP-MAXSIZE {count}]"),
-    (2, "XIDMPRECORD {key} {producer} {message} {id}"),
-    (5, "XGROUP CREATE {key} {group} (0|$|{id}) [MKSTREAM] (||ENTRIESREAD {count})"),
-    (1, "XGROUP SETID {key} {group} (0|$|{id}) [ENTRIESREAD {count}]"),
-    (
-        1,
-        "XGROUP (CREATECONSUMER {key} {group} {consumer}|DELCONSUMER {key} {group} {consumer}|DESTROY {key} {group})",
-    ),
-    (5, "XINFO (STREAM {key} [FULL [COUNT {count}]]|GROUPS {key}|CONSUMERS {key} {group})"),
+const STREAM_KEYS: [&str; 3] = ["s", "t", "u"];
+/// Two each for strings, lists, hashes, sets and sorted sets.
+const OTHER_KEYS: [&str; 10] = ["a", "b", "l", "m", "h", "i", "p", "q", "y", "z"];
+
+const SCRIPTS: [&str; 3] = [
+    "return redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))",
+    "redis.setresp(3) return redis.pcall(ARGV[1], KEYS[1], unpack(ARGV, 2))",
+    "redis.call('INCR', 'b') redis.call('SELECT', 1) return {redis.pcall(ARGV[1], KEYS[1], unpack(ARGV, 2))}",
 ];
-
-pub const KEYS: &[(u32, &str)] = &[
-    (1, "(DEL {key}|UNLINK {key} {key}|RENAME {key} {key}|RENAMENX {key} {key}|MOVE {key} {db})"),
-    (1, "COPY {key} {key} [DB {db}] [REPLACE]"),
-    (1, "(EXISTS {key} {key}|TOUCH {key}|TYPE {key}|DBSIZE|KEYS {pattern}|KEYS *)"),
-    (
-        1,
-        "(EXPIRE|PEXPIRE|EXPIREAT|PEXPIREAT) {key} (-1|999999999999999|999999999999999|5999999999999999) [(NX|XX|GT|LT)]",
-    ),
-    (1, "(TTL|PTTL|EXPIRETIME|PEXPIRETIME|PERSIST) {key}"),
-    (1, "(SELECT 0|SELECT 0|SELECT 0|SELECT {db}|SWAPDB {db} {db}|PING|ECHO {message}|FLUSHDB)"),
-];
-
-pub const TRANSACTIONS: &[(u32, &str)] =
-    &[(2, "MULTI"), (6, "EXEC"), (1, "(DISCARD|UNWATCH)"), (4, "WATCH {key}")];
-
-pub const PUBSUB: &[(u32, &str)] = &[
-    (6, "(SUBSCRIBE|SSUBSCRIBE) {channel} [{channel}]"),
-    (6, "PSUBSCRIBE {pattern} [{pattern}]"),
-    (6, "(UNSUBSCRIBE|SUNSUBSCRIBE) [{channel} [{channel}]]"),
-    (4, "PUNSUBSCRIBE [{pattern}]"),
-    (30, "(PUBLISH|PUBLISH|SPUBLISH) {channel} {message}"),
-    (
-        6,
-        "PUBSUB ((CHANNELS|SHARDCHANNELS) [{pattern}]|(NUMSUB|SHARDNUMSUB) [{channel} {channel}]|NUMPAT)",
-    ),
-    (4, "(PING [{message}]|RESET|HELLO 2|HELLO 3|HELLO 3)"),
-];
-
-pub const KEY_NAMES: [&str; 3] = ["s", "t", "u"];
 
 const JUNK: &[&str] = &[
     "",
@@ -128,6 +56,12 @@ const JUNK: &[&str] = &[
     "NOACK",
     "IDMP",
     "a\r\nb",
+    "nan",
+    "1e999",
+    "-9223372036854775808",
+    "NX",
+    "REV",
+    "WITHSCORES",
 ];
 
 pub struct Generator {
@@ -137,16 +71,18 @@ pub struct Generator {
     key: usize,
     ids: [Vec<String>; 3],
     ms: u64,
+    has_other_types: bool,
 }
 
 impl Generator {
-    pub fn new(seed: u64, families: &[&[(u32, &'static str)]]) -> Self {
+    pub fn new(seed: u64, families: &[Templates]) -> Self {
         Self {
             random: Rng::with_seed(seed),
             templates: families.concat(),
             key: 0,
             ids: Default::default(),
             ms: BASE_MS,
+            has_other_types: families.iter().any(|family| ALL_TYPES.contains(family)),
         }
     }
 
@@ -208,9 +144,52 @@ impl Generator {
 
     fn fill(&mut self, kind: &str, request: &mut Vec<String>) {
         let template = match kind {
+            "key" if self.has_other_types && self.random.bool() => {
+                self.random.choice(OTHER_KEYS).unwrap()
+            }
+            "string" | "list" | "hash" | "set" | "sorted" if self.random.u8(..16) == 0 => "{key}",
+            "string" => "(a|a|b)",
+            "list" => "(l|l|m)",
+            "hash" => "(h|h|i)",
+            "set" => "(p|p|q)",
+            "sorted" => "(z|z|y)",
+            "name" => "(a|b|h|aa|ab|1|2|3|10|-4|{long})",
+            "value" if self.random.u8(..20) == 0 => return request.push(String::new()),
+            "value" => "({name}|{name}|{integer}|{score}|abracadabra|barbara)",
+            "index" => "(0|0|1|2|3|7|30|-1|-1|-2|-3|-9|-150|200)",
+            "integer" => "({index}|{index}|{index}|255|9223372036854775806|-9223372036854775808)",
+            "score" => "(0|1|1|2|3|-1|1.5|-0.25|0.1|1e3|5e17|1e300|inf|-inf)",
+            "bound" | "edge" => {
+                let (starts, word) = match kind {
+                    "bound" => (["", "", "("], "({score}|-inf|+inf)"),
+                    _ if self.random.u8(..3) == 0 => return self.expand("(-|+)", request),
+                    _ => (["[", "[", "("], "{name}"),
+                };
+                self.expand(word, request);
+                return request
+                    .last_mut()
+                    .unwrap()
+                    .insert_str(0, self.random.choice(starts).unwrap());
+            }
+            "limit" => "LIMIT {index} {index}",
+            "side" => "(LEFT|RIGHT)",
+            "timeout" => "(0|3600.5)",
+            "expiry" => "((EX|PX) (7200000|7200000|0)|(EXAT|PXAT) (1000000|5999999999999999))",
+            "bits" => "(u1|u4|u8|u63|i1|i5|i16|i64) ({count}|#1|#3)",
+            "bitfield" => "(GET {bits}|[OVERFLOW (WRAP|SAT|FAIL)] (SET|INCRBY) {bits} {integer})",
+            "many" | "many-pairs" => {
+                let prefix = self.random.choice(["", "m"]).unwrap();
+                for _ in 0..self.random.usize(1..400) {
+                    request
+                        .extend((kind == "many-pairs").then(|| self.random.u8(..50).to_string()));
+                    request.push(format!("{prefix}{}", self.random.u16(..700)));
+                }
+                return;
+            }
+            "script" => return request.push(self.random.choice(SCRIPTS).unwrap().into()),
             "key" => {
                 self.key = *self.random.choice(&[0, 0, 0, 0, 1, 1, 2]).unwrap();
-                KEY_NAMES[self.key]
+                STREAM_KEYS[self.key]
             }
             "group" => "(g|g|g|h)",
             "consumer" => "(ann|bob|cy)",
@@ -279,10 +258,20 @@ impl Generator {
 fn depends_on_timing(request: &[String]) -> bool {
     let is_short =
         |word: &String| word.parse().is_ok_and(|number: u64| (1..1_000_000).contains(&number));
+    let is_brief = |word: Option<&String>| {
+        word.and_then(|word| word.parse().ok())
+            .is_some_and(|seconds: f64| seconds > 0.0 && seconds < 999.0)
+    };
     let is_short_at = |index| request.get(index).is_some_and(is_short);
     request.windows(2).any(|pair| {
-        matches!(&*pair[0], "BLOCK" | "IDLE" | "CLAIM" | "IDMP-DURATION") && is_short(&pair[1])
-    }) || (request[0].ends_with("CLAIM") && is_short_at(4))
+        matches!(&*pair[0], "BLOCK" | "IDLE" | "CLAIM" | "IDMP-DURATION" | "EX" | "PX")
+            && is_short(&pair[1])
+    }) || (request[0].ends_with("SETEX") && is_short_at(2))
+        || (request[0].starts_with("B") && request[0].contains("MPOP") && is_brief(request.get(1)))
+        || (matches!(&request[0].as_bytes()[..2], b"BL" | b"BR" | b"BZ")
+            && !request[0].contains("MPOP")
+            && is_brief(request.last()))
+        || (request[0].ends_with("CLAIM") && is_short_at(4))
         || (request[0].contains("EXPIRE") && is_short_at(2))
 }
 

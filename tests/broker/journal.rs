@@ -1,24 +1,24 @@
 //! The journal of effects: what it holds, and that Redis makes the same data of it.
 
 use crate::differential::seeds;
-use crate::generator::{Generator, KEY_NAMES, KEYS, STREAMS, TRANSACTIONS};
+use crate::generator::Generator;
+use crate::mask::sort_unordered;
 use crate::simulation::Simulation;
 use crate::support::server::Server;
-use crate::support::value::Value;
+use crate::support::value::{Value, words};
+use crate::templates::{ALL_TYPES, KEYS, STREAMS, TRANSACTIONS, Templates};
 use aeddy::testing::Clock;
 
 /// Lets three clients send random requests, while time passes and a policy trims.
-pub fn run_random_requests(
-    broker: &mut Simulation,
-    seed: u64,
-    count: usize,
-    extra: &[(u32, &'static str)],
-) {
-    let trims = [
+pub fn run_random_requests(broker: &mut Simulation, seed: u64, count: usize, extra: Templates) {
+    let trims = &[
         (3, "XTRIM {key} (MAXLEN ~ {count}|MINID ~ {id}) [LIMIT {count}] [{references}]"),
         (1, "PEXPIRE t 1500000"),
+        (2, "SPOP {set} [{count}]"),
     ];
-    let mut generator = Generator::new(seed, &[STREAMS, KEYS, TRANSACTIONS, &trims, extra]);
+    let others = if seed.is_multiple_of(2) { ALL_TYPES } else { &[] };
+    let mut generator =
+        Generator::new(seed, &[&[STREAMS, KEYS, TRANSACTIONS, trims, extra], others].concat());
     for _ in 0..count {
         let client = *generator.random.choice(&["a", "b", "c"]).unwrap();
         for request in generator.requests() {
@@ -34,29 +34,42 @@ pub fn run_random_requests(
     }
 }
 
-/// Everything about every stream, but for the fields in `left_out`.
-pub fn all_data(mut call: impl FnMut(&str) -> Value, left_out: &[&str]) -> Vec<Value> {
-    fn blank(value: &mut Value, names: &[&str]) {
-        let mut is_left_out = false;
-        for item in value.items_mut() {
-            if is_left_out {
-                *item = Value::Line(":any".into())
-            } else {
-                blank(item, names)
-            }
-            is_left_out = matches!(item, Value::Bulk(..)) && names.contains(&&*item.text());
+/// Blots out the fields that have these names.
+pub fn blank(value: &mut Value, names: &[&str]) {
+    let mut is_left_out = false;
+    for item in value.items_mut() {
+        if is_left_out {
+            *item = Value::Line(":any".into())
+        } else {
+            blank(item, names)
         }
+        is_left_out = matches!(item, Value::Bulk(..)) && names.contains(&&*item.text());
     }
+}
+
+/// Everything about every key, but for the fields in `left_out`.
+pub fn all_data(mut call: impl FnMut(&str) -> Value, left_out: &[&str]) -> Vec<Value> {
     let mut data = Vec::new();
     for db in ["1", "0"] {
         call(&format!("SELECT {db}"));
-        data.push(call("DBSIZE"));
-        for key in KEY_NAMES {
-            data.extend([
-                call(&format!("PEXPIRETIME {key}")),
-                call(&format!("XINFO STREAM {key} FULL COUNT 0")),
-            ]);
+        let mut keys = call("KEYS *");
+        keys.items_mut().sort();
+        for key in
+            keys.items().iter().map(|key| shlex::try_quote(&key.text()).unwrap().into_owned())
+        {
+            let request = match &*call(&format!("TYPE {key}")).text() {
+                "string" => format!("GET {key}"),
+                "list" => format!("LRANGE {key} 0 -1"),
+                "hash" => format!("HGETALL {key}"),
+                "set" => format!("SMEMBERS {key}"),
+                "zset" => format!("ZRANGE {key} 0 -1 WITHSCORES"),
+                _ => format!("XINFO STREAM {key} FULL COUNT 0"),
+            };
+            let mut contents = call(&request);
+            sort_unordered(&words(&request), &mut contents);
+            data.extend([call(&format!("PEXPIRETIME {key}")), contents]);
         }
+        data.push(keys);
     }
     data.iter_mut().for_each(|value| blank(value, left_out));
     data

@@ -2,9 +2,11 @@
 
 use crate::differential::seeds;
 use crate::disk::SimulatedDisk;
-use crate::journal::{INCIDENTAL, all_data, run_random_requests};
+use crate::journal::{INCIDENTAL, all_data, blank, run_random_requests};
 use crate::simulation::{START_MS, Simulation};
+use crate::support::client::Client;
 use crate::support::server::{Server, scratch_dir};
+use crate::support::value::Value;
 use fastrand::Rng;
 use std::cell::{Cell, RefCell};
 use std::path::Path;
@@ -28,7 +30,7 @@ pub fn finish_background_work(broker: &mut Simulation) {
 /// Some seeds replay the whole log, and others compact it again and again while requests go on.
 /// The restart has other settings, and a clock that has gone back.
 #[test]
-fn after_random_requests_every_stream_is_as_it_was() {
+fn after_random_requests_every_key_is_as_it_was() {
     for seed in seeds(0..90) {
         let (disk, random) = (SimulatedDisk::new(), RefCell::new(Rng::with_seed(seed)));
         let settings =
@@ -48,7 +50,7 @@ fn after_random_requests_every_stream_is_as_it_was() {
             &mut broker,
             seed + 1000,
             200,
-            &[(seed as u32 % 3 * 4, "BGREWRITEAOF")],
+            if seed % 3 == 0 { &[] } else { &[(8, "BGREWRITEAOF")] },
         );
 
         let before = all_data(|line| broker.ask(line), INCIDENTAL);
@@ -132,10 +134,9 @@ fn the_log_is_compacted_when_it_has_grown_enough() {
     assert_eq!(disk.files().len(), 3);
 }
 
-/// The fixture is never made again. A build that cannot open it has broken users' data.
-#[test]
-fn a_folder_of_format_version_1_opens() {
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1");
+/// A fixture is never made again. A build that cannot open one has broken users' data.
+fn check_fixture(name: &str, read: impl Fn(&mut Client) -> Vec<Value>) {
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name);
     let copy = |names: &[&str]| {
         let dir = scratch_dir();
         std::fs::create_dir(dir.path().join("aeddy-log")).unwrap();
@@ -148,13 +149,32 @@ fn a_folder_of_format_version_1_opens() {
     let expected = std::fs::read_to_string(fixture.join("expected.txt")).unwrap();
     for names in [&log[..], &["dump.rdb"], &[&log[..], &["dump.rdb"]].concat()] {
         let server = Server::aeddy_in(&copy(names), &[]);
-        let mut client = server.client();
-        let data: String = all_data(|line| client.call(line), INCIDENTAL)
-            .iter()
-            .map(|value| format!("{value}\n"))
-            .collect();
-        assert_eq!(data, expected, "from {names:?}");
+        let mut data = read(&mut server.client());
+        data.iter_mut().for_each(|value| blank(value, INCIDENTAL));
+        let text: String = data.iter().map(|value| format!("{value}\n")).collect();
+        assert_eq!(text, expected, "from {names:?}");
     }
+}
+
+#[test]
+fn streams_in_format_version_1_open() {
+    check_fixture("format-1", |client| {
+        let mut data = Vec::new();
+        for db in [1, 0] {
+            client.call(&format!("SELECT {db}"));
+            data.push(client.call("DBSIZE"));
+            for key in ["s", "t", "u"] {
+                data.push(client.call(&format!("PEXPIRETIME {key}")));
+                data.push(client.call(&format!("XINFO STREAM {key} FULL COUNT 0")));
+            }
+        }
+        data
+    });
+}
+
+#[test]
+fn the_other_types_in_format_version_1_open() {
+    check_fixture("format-1-types", |client| all_data(|line| client.call(line), &[]));
 }
 
 #[test]

@@ -35,6 +35,11 @@ const EXTREMES: &[&str] = &[
     "[",
     "\\",
     "\0",
+    "inf",
+    "-inf",
+    "1e308",
+    "i64",
+    "#1",
     "é",
 ];
 
@@ -55,9 +60,10 @@ fn every_command_survives_extreme_arguments() {
                 &*get("name").map(|name| name.text()).unwrap_or_default(),
             ) {
                 ("oneof", _) => fill(random.choice(children).unwrap(), random, request),
-                ("key", _) if random.u8(..9) > 0 => request.push("s".into()),
+                ("key", _) if random.u8(..9) > 0 => request
+                    .push((*random.choice(&["s", "s", "l", "h", "p", "z", "a"]).unwrap()).into()),
                 (_, "group") if random.u8(..9) > 0 => request.push("g".into()),
-                (_, "numids") if random.bool() => request.push("1".into()),
+                (_, "numids" | "numkeys") if random.bool() => request.push("1".into()),
                 ("key" | "string" | "pattern", _) => {
                     request.push((*random.choice(EXTREMES).unwrap()).into())
                 }
@@ -79,7 +85,7 @@ fn every_command_survives_extreme_arguments() {
         );
         broker.engine.start_journal();
         for _ in 0..400 {
-            let streams_only = random.bool();
+            let streams_only = random.u8(..4) == 0;
             let pool: Vec<_> = commands
                 .iter()
                 .filter(|(_, name)| !streams_only || name.starts_with('x'))
@@ -91,6 +97,10 @@ fn every_command_survives_extreme_arguments() {
             if broker.is_closed(client) || random.u8(..4) == 0 {
                 broker.close(client);
                 broker.send(client, "XGROUP CREATE s g 0 MKSTREAM");
+                broker.send_bytes(
+                    client,
+                    b"RPUSH l 1 g\r\nHSET h g 1\r\nSADD p 1 2\r\nZADD z 1 g\r\nSET a 1\r\n",
+                );
             }
             broker.send_words(client, &request);
             broker.sleep_ms(random.u64(..30));
@@ -126,7 +136,7 @@ fn random_bytes_close_one_connection_at_worst() {
         bytes
             .as_bytes()
             .chunks(random.usize(1..9))
-            .for_each(|piece| broker.engine.receive(id, piece));
+            .for_each(|piece| broker.engine.receive(id, piece, &mut |_| ()));
         broker.engine.disconnect(id);
     }
     assert_eq!(broker.ask("PING"), "+PONG");

@@ -69,7 +69,7 @@ impl Simulation {
 
     pub fn send_bytes(&mut self, name: &str, bytes: &[u8]) {
         let id = self.id(name);
-        self.engine.receive(id, bytes);
+        self.engine.receive(id, bytes, &mut |_| ());
         self.settle();
     }
 
@@ -163,7 +163,7 @@ impl Simulation {
 
     /// What the server does before it sleeps.
     pub fn settle(&mut self) {
-        while self.engine.catch_up() {}
+        while self.engine.catch_up(&mut |_| ()) {}
         self.engine.persist();
         let mut ids = Vec::new();
         self.engine.take_to_flush(&mut ids);

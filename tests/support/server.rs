@@ -11,11 +11,15 @@ use tempfile::TempDir;
 
 pub const AEDDY: &str = env!("CARGO_BIN_EXE_aeddy");
 
+/// Where `.ci/install-peers` and `.ci/install-apps` put things.
+pub fn peers_dir() -> PathBuf {
+    let default = || Path::new(env!("CARGO_MANIFEST_DIR")).join("target/peers");
+    std::env::var_os("AEDDY_PEERS").map_or_else(default, PathBuf::from)
+}
+
 /// A program that `.ci/install-peers` has installed, such as `redis-server` or `valkey-server`.
 pub fn peer_program(name: &str) -> PathBuf {
-    let default = || Path::new(env!("CARGO_MANIFEST_DIR")).join("target/peers");
-    let peers = std::env::var_os("AEDDY_PEERS").map_or_else(default, PathBuf::from);
-    let program = peers.join(name.split('-').next().unwrap()).join("bin").join(name);
+    let program = peers_dir().join(name.split('-').next().unwrap()).join("bin").join(name);
     assert!(program.exists(), "{} is missing: run .ci/install-peers", program.display());
     program
 }

@@ -13,7 +13,7 @@ type Section = fn(&mut Report, &mut Call, bool);
 
 const SECTIONS: &[(&str, Section)] = &[
     ("Server", |report, call, _| sections::server(report, call.state)),
-    ("Clients", |report, call, _| sections::clients(report, call)),
+    ("Clients", |report, call, _| sections::clients(report, call.state)),
     ("Memory", |report, call, _| sections::memory(report, call.state)),
     ("Persistence", |report, call, _| sections::persistence(report, call.state)),
     ("Stats", |report, call, _| sections::stats(report, call.state)),

@@ -1,8 +1,9 @@
 //! The sections of INFO that Redis has too, under Redis's field names.
 
 use super::Report;
+use crate::REDIS_VERSION;
 use crate::collection::Weigh;
-use crate::command::{Call, Flag, REDIS_VERSION};
+use crate::command::Call;
 use crate::process;
 use crate::pubsub::Kind;
 use crate::resp::quote;
@@ -35,8 +36,7 @@ pub fn server(report: &mut Report, state: &State) {
     report.line("io_threads_active", 0);
 }
 
-pub fn clients(report: &mut Report, call: &Call) {
-    let state = &*call.state;
+pub fn clients(report: &mut Report, state: &State) {
     let clients = || state.clients.iter().map(|(_, client)| client);
     report.line("connected_clients", state.clients.len());
     report.line("cluster_connections", 0);
@@ -63,9 +63,7 @@ pub fn clients(report: &mut Report, call: &Call) {
     report.line("total_watched_keys", state.watches.key_count());
     report.line("total_blocking_keys", state.waiters.key_count());
 
-    // Group readers are the waiters that write, and the ones that fail when their key is deleted.
-    let group_readers =
-        state.waiters.iter().filter(|waiter| call.table[waiter.command].spec.has(Flag::Write));
+    let group_readers = state.waiters.iter().filter(|waiter| waiter.wait.line.needs_key());
     let keys = group_readers.flat_map(|waiter| waiter.wait.keys.iter().map(|key| (waiter.db, key)));
     report.line(
         "total_blocking_keys_on_nokey",
@@ -95,6 +93,12 @@ pub fn memory(report: &mut Report, state: &mut State) {
     );
     if let Some(total) = process::system_memory_bytes() {
         report.size("total_system_memory", total);
+    }
+    #[cfg(feature = "lua")]
+    {
+        let lua = state.interpreter.as_deref();
+        report.size("used_memory_lua", lua.map_or(0, |lua| lua.bytes()));
+        report.line("number_of_cached_scripts", lua.map_or(0, |lua| lua.script_count()));
     }
     report.size("maxmemory", 0);
     report.line("maxmemory_policy", "noeviction");

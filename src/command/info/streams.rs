@@ -14,8 +14,10 @@ pub fn streams(report: &mut Report, state: &mut State, in_full: bool) {
     if in_full {
         totals = StreamTotals::default();
         for db in state.keyspace.indexes() {
-            for position in 0..state.keyspace[db].records().len() {
-                let (key, mut stream) = state.keyspace[db].stream_at(position);
+            for position in 0..state.keyspace[db].streams().len() {
+                let Some((key, mut stream)) = state.keyspace[db].stream_at(position) else {
+                    continue;
+                };
                 let Stream { log, groups: stream_groups, .. } = &mut *stream;
                 totals.streams += 1;
                 stream_groups.change_all(|name, group| {

@@ -10,7 +10,7 @@ use crate::stream::{Stream, StreamId};
 
 pub fn xack(call: &mut Call, args: Args) -> Result {
     let mut acknowledged = 0;
-    if let Some(mut stream) = call.state.keyspace[call.db].stream_mut(args[1])
+    if let Some(mut stream) = call.state.keyspace.edit::<Stream>(call.db, args[1])?
         && let Some(mut group) = stream.groups.get_mut(args[2])
     {
         acknowledged =
@@ -26,8 +26,10 @@ pub fn xnack(call: &mut Call, args: Args) -> Result {
     let (key, group_name) = (args[1], args[2]);
     let mut released = 0;
     {
-        let mut stream = call.state.keyspace[call.db]
-            .stream_mut(key)
+        let mut stream = call
+            .state
+            .keyspace
+            .edit::<Stream>(call.db, key)?
             .ok_or_else(|| no_key_or_group(key, group_name))?;
         let Stream { log, groups, .. } = &mut *stream;
         let mut group =

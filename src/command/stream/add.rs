@@ -4,9 +4,11 @@ use super::ids::{INVALID_ID, parse_id, parse_references, write_id};
 use super::{find_or_create, journal_limits, notes};
 use crate::command::parse::{clamped, integer, upper};
 use crate::command::{Call, Error, Result};
-use crate::config::Config;
+use crate::config::{Config, EventClass};
 use crate::resp::Args;
-use crate::stream::{NewId, NewIdError, References, Retention, StreamId, Trim, content_key};
+use crate::stream::{
+    NewId, NewIdError, References, Retention, Stream, StreamId, Trim, content_key,
+};
 
 #[inline]
 pub fn xadd(call: &mut Call, args: Args) -> Result {
@@ -34,7 +36,7 @@ pub fn xadd(call: &mut Call, args: Args) -> Result {
 
     let ((position, is_new), blocks) =
         (find_or_create(state, call.db, key), state.stream_defaults().blocks);
-    let (_, mut stream) = state.keyspace[call.db].stream_at(position);
+    let mut stream = state.keyspace.edit_at::<Stream>(call.db, position)?;
     let digest =
         (options.producer.is_some() && options.message_id.is_none()).then(|| content_key(fields));
     let identity =
@@ -78,6 +80,7 @@ pub fn xadd(call: &mut Call, args: Args) -> Result {
     }
     let trimmed = trim.map(|trim| stream.trim(&trim));
     drop(stream);
+    state.keyspace.events.add(call.db, key, EventClass::Stream, "xadd");
     if let Some(trimmed) = trimmed {
         state.after_trim(call.db, key, trimmed);
     }
@@ -94,8 +97,10 @@ pub fn xtrim(call: &mut Call, args: Args) -> Result {
         return Err("ERR syntax error, XTRIM must be called with a trimming strategy".into());
     }
     let trim = options.trim(&call.state.config)?;
-    let trimmed = call.state.keyspace[call.db]
-        .stream_mut(args[1])
+    let trimmed = call
+        .state
+        .keyspace
+        .edit::<Stream>(call.db, args[1])?
         .zip(trim)
         .map(|(mut stream, trim)| stream.trim(&trim));
     let count = trimmed.map_or(0, |trimmed| call.state.after_trim(call.db, args[1], trimmed));

@@ -1,7 +1,7 @@
 //! XCLAIM and XAUTOCLAIM, and what every command that hands entries to a consumer has in common.
 
 use super::ids::{parse_id, parse_start, write_entry, write_id, write_ids};
-use super::{groups, no_key_or_group, notes};
+use super::{NEW_CONSUMER, announce, groups, no_key_or_group, notes};
 use crate::command::error::shown;
 use crate::command::parse::{clamped, integer_or, positive_or, upper};
 use crate::command::{Call, Error, Result};
@@ -22,6 +22,8 @@ pub struct Claimant<'a> {
     pub group: &'a mut Group,
     pub consumer: ConsumerId,
     pub now_ms: u64,
+    /// Whether the consumer has just been created.
+    pub is_new: bool,
     /// The key, the group and the consumer.
     names: [&'a [u8]; 3],
     journal: &'a mut Journal,
@@ -38,12 +40,13 @@ impl<'a> Claimant<'a> {
         now_ms: u64,
     ) -> Self {
         let [key, group_name, name] = names;
-        let consumer = group.find_consumer(name).unwrap_or_else(|| {
+        let found = group.find_consumer(name);
+        let consumer = found.unwrap_or_else(|| {
             journal.command(db, &[b"XGROUP", b"CREATECONSUMER", key, group_name, name]);
             group.add_consumer(name, now_ms)
         });
         group.consumer_mut(consumer).seen_at_ms = now_ms;
-        Self { group, consumer, now_ms, names, journal, db }
+        Self { group, consumer, now_ms, is_new: found.is_none(), names, journal, db }
     }
 
     pub fn claim(&self, at_ms: u64, deliveries: Deliveries) -> Claim {
@@ -194,8 +197,10 @@ pub fn xclaim_journal_bytes(_: &Call, args: Args) -> Option<usize> {
 
 pub fn xclaim(call: &mut Call, args: Args) -> Result {
     let (names @ [key, group_name, _], now_ms) = ([args[1], args[2], args[3]], call.now_ms());
-    let mut stream = call.state.keyspace[call.db]
-        .stream_mut(key)
+    let mut stream = call
+        .state
+        .keyspace
+        .edit::<Stream>(call.db, key)?
         .ok_or_else(|| no_key_or_group(key, group_name))?;
     let Stream { log, groups, .. } = &mut *stream;
     let mut group = groups.get_mut(group_name).ok_or_else(|| no_key_or_group(key, group_name))?;
@@ -234,6 +239,12 @@ pub fn xclaim(call: &mut Call, args: Args) -> Result {
         }
     }
     write_claimed(&mut call.reply, &claimed, options.just_ids);
+    let is_new = claimant.is_new;
+    drop(group);
+    drop(stream);
+    if is_new {
+        announce(call, key, NEW_CONSUMER);
+    }
     if options.at_ms < now_ms {
         // A reader blocked with CLAIM may have less long to wait now.
         call.state.waiters.signal(call.db, key);
@@ -275,8 +286,14 @@ impl Sweep {
 }
 
 pub fn xautoclaim_journal_bytes(call: &Call, args: Args) -> Option<usize> {
-    let pending =
-        call.state.keyspace[call.db].stream(args[1])?.groups.get(args[2])?.pending().len();
+    let pending = call.state.keyspace[call.db]
+        .get_as::<Stream>(args[1])
+        .ok()
+        .flatten()?
+        .groups
+        .get(args[2])?
+        .pending()
+        .len();
     Some(journal_bytes([args[1], args[2], args[3]], pending.min(Sweep::parse(args).ok()?.count)))
 }
 
@@ -286,8 +303,10 @@ pub fn xautoclaim(call: &mut Call, args: Args) -> Result {
 
     let (names @ [key, group_name, _], now_ms) = ([args[1], args[2], args[3]], call.now_ms());
     let Sweep { idle_ms, start, count, just_ids } = Sweep::parse(args)?;
-    let mut stream = call.state.keyspace[call.db]
-        .stream_mut(key)
+    let mut stream = call
+        .state
+        .keyspace
+        .edit::<Stream>(call.db, key)?
         .ok_or_else(|| no_key_or_group(key, group_name))?;
     let Stream { log, groups, .. } = &mut *stream;
     let mut group = groups.get_mut(group_name).ok_or_else(|| no_key_or_group(key, group_name))?;
@@ -320,5 +339,11 @@ pub fn xautoclaim(call: &mut Call, args: Args) -> Result {
     write_id(&mut call.reply, cursor);
     write_claimed(&mut call.reply, &claimed, just_ids);
     write_ids(&mut call.reply, &gone);
+    let is_new = claimant.is_new;
+    drop(group);
+    drop(stream);
+    if is_new {
+        announce(call, key, NEW_CONSUMER);
+    }
     Ok(())
 }

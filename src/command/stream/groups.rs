@@ -1,7 +1,7 @@
 //! XGROUP.
 
 use super::ids::{parse_id, parse_position, write_id};
-use super::{find_or_create, journal_limits, no_group};
+use super::{NEW_CONSUMER, announce, find_or_create, journal_limits, no_group};
 use crate::collection::Weigh;
 use crate::command::parse::{integer, upper};
 use crate::command::{Call, Error, Result};
@@ -44,7 +44,7 @@ impl Options {
 
 pub fn create(call: &mut Call, args: Args) -> Result {
     let (key, options, state) = (args[2], Options::parse(args, true)?, &mut *call.state);
-    let is_new = state.keyspace[call.db].get(key).is_none();
+    let is_new = state.keyspace[call.db].get_as::<Stream>(key)?.is_none();
     if is_new && !options.makes_stream {
         return Err(NO_KEY);
     }
@@ -54,7 +54,8 @@ pub fn create(call: &mut Call, args: Args) -> Result {
     let id = (args[4] != b"$").then(|| parse_id(args[4])).transpose()?;
     {
         let (position, _) = find_or_create(state, call.db, key);
-        let Stream { log, groups, .. } = &mut *state.keyspace[call.db].stream_at(position).1;
+        let Stream { log, groups, .. } =
+            &mut *state.keyspace.edit_at::<Stream>(call.db, position)?;
         if !groups.create(args[3], id.unwrap_or(log.last_id), options.entries_read(log)) {
             return Err("BUSYGROUP Consumer Group name already exists".into());
         }
@@ -65,6 +66,7 @@ pub fn create(call: &mut Call, args: Args) -> Result {
         journal_limits(&mut state.journal, call.db, key, limits);
         state.touch(call.db, key);
     }
+    announce(call, key, "xgroup-create");
     call.ok()
 }
 
@@ -75,7 +77,7 @@ fn with_group<R>(
     change: impl FnOnce(&mut Group, &Log) -> R,
 ) -> Result<R> {
     let Stream { log, groups, .. } =
-        &mut *call.state.keyspace[call.db].stream_mut(args[2]).ok_or(NO_KEY)?;
+        &mut *call.state.keyspace.edit::<Stream>(call.db, args[2])?.ok_or(NO_KEY)?;
     let mut group = groups.get_mut(args[3]).ok_or_else(|| no_group(args[2], args[3]))?;
     Ok(change(&mut group, log))
 }
@@ -94,6 +96,7 @@ pub fn setid(call: &mut Call, args: Args) -> Result {
         Ok((group.last_delivered, group.entries_read))
     })??;
     journal_position(&mut call.state.journal, call.db, [args[2], args[3]], position);
+    announce(call, args[2], "xgroup-setid");
     call.ok()
 }
 
@@ -114,11 +117,12 @@ pub fn journal_position(
 
 pub fn destroy(call: &mut Call, args: Args) -> Result {
     let removed =
-        call.state.keyspace[call.db].stream_mut(args[2]).ok_or(NO_KEY)?.groups.remove(args[3]);
+        call.state.keyspace.edit::<Stream>(call.db, args[2])?.ok_or(NO_KEY)?.groups.remove(args[3]);
     let Some(group) = removed else { return call.count(false) };
     call.state.reaper.dispose(group.bytes(), group);
     call.state.waiters.signal(call.db, args[2]);
     call.journal(args);
+    announce(call, args[2], "xgroup-destroy");
     call.count(true)
 }
 
@@ -129,6 +133,7 @@ pub fn createconsumer(call: &mut Call, args: Args) -> Result {
     })?;
     if created.is_some() {
         call.journal(args);
+        announce(call, args[2], NEW_CONSUMER);
     }
     call.count(created.is_some())
 }
@@ -137,6 +142,7 @@ pub fn delconsumer(call: &mut Call, args: Args) -> Result {
     let pending = with_group(call, args, |group, _| group.remove_consumer(args[4]))?;
     if pending.is_some() {
         call.journal(args);
+        announce(call, args[2], "xgroup-delconsumer");
     }
     call.count(pending.unwrap_or(0))
 }

@@ -10,7 +10,8 @@ use crate::stream::{Group, Log, Pending, Stream, StreamId};
 
 pub fn stream(call: &mut Call, args: Args) -> Result {
     const DEFAULT_COUNT: usize = 10;
-    let stream = call.state.keyspace.read_stream(call.db, args[2]).ok_or(Error::NO_SUCH_KEY)?;
+    let stream =
+        call.state.keyspace.read_as::<Stream>(call.db, args[2])?.ok_or(Error::NO_SUCH_KEY)?;
     match &args[3..] {
         [] => write_short(&mut call.reply, stream),
         [full] if is(full, "FULL") => write_full(&mut call.reply, stream, DEFAULT_COUNT),
@@ -115,7 +116,8 @@ fn write_pending(reply: &mut Writer, pending: &Pending, owner: Option<&[u8]>) {
 }
 
 pub fn groups(call: &mut Call, args: Args) -> Result {
-    let stream = call.state.keyspace.read_stream(call.db, args[2]).ok_or(Error::NO_SUCH_KEY)?;
+    let stream =
+        call.state.keyspace.read_as::<Stream>(call.db, args[2])?.ok_or(Error::NO_SUCH_KEY)?;
     let reply = &mut call.reply;
     reply.array(stream.groups.len());
     for (name, group) in stream.groups.iter() {
@@ -130,7 +132,8 @@ pub fn groups(call: &mut Call, args: Args) -> Result {
 
 pub fn consumers(call: &mut Call, args: Args) -> Result {
     let now_ms = call.now_ms();
-    let stream = call.state.keyspace.read_stream(call.db, args[2]).ok_or(Error::NO_SUCH_KEY)?;
+    let stream =
+        call.state.keyspace.read_as::<Stream>(call.db, args[2])?.ok_or(Error::NO_SUCH_KEY)?;
     let group = stream.groups.get(args[3]).ok_or_else(|| no_group(args[2], args[3]))?;
     let (reply, since) = (&mut call.reply, |then: u64| now_ms.saturating_sub(then) as i64);
     reply.array(group.consumers().len());

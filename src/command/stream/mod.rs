@@ -18,79 +18,77 @@ pub use notes::apply_note;
 
 use super::Flag::*;
 use super::error::shown;
-use super::spec::Place;
-use super::{Error, Family, Keys, Spec};
+use super::{Call, Error, Family, Keys, Spec};
+use crate::config::EventClass;
 use crate::state::{DbIndex, Journal, Record, State, Value};
 use crate::stream::{IdempotencyLimits, Stream};
 
-const READ: &[Keys] = &[Keys::at(1, "RO access")];
-const UPDATED: &[Keys] = &[Keys::at(1, "RW update")];
-const SHRUNK: &[Keys] = &[Keys::at(1, "RW delete")];
 const INSPECTED: &[Keys] = &[Keys::at(2, "RO access")];
+const NEW_CONSUMER: &str = "xgroup-createconsumer";
 
 pub static FAMILY: Family = Family {
     group: "stream",
-    category: Some("stream"),
+    categories: &["stream"],
     commands: &[
-        Spec::new("xadd", -5, add::xadd, &[Write, DenyOom, Fast]).keys(UPDATED).docs(
+        Spec::new("xadd", -5, add::xadd, &[Write, DenyOom, Fast]).keys(Keys::UPDATED).docs(
             "key [NOMKSTREAM] [KEEPREF|DELREF|ACKED] [IDMPAUTO producer|IDMP producer message-id] \
              [<MAXLEN|MINID> [=|~] threshold [LIMIT count]] <*|id> <field value>...",
             "Appends an entry, and returns its ID.",
         ),
-        Spec::new("xlen", 2, range::xlen, &[ReadOnly, Fast]).keys(&[Keys::at(1, "RO")]).docs("key", "Counts the entries."),
+        Spec::new("xlen", 2, range::xlen, &[ReadOnly, Fast]).keys(Keys::MEASURED).docs("key", "Counts the entries."),
         Spec::new("xrange", -4, range::xrange, &[ReadOnly])
-            .keys(READ)
+            .keys(Keys::READ)
             .docs("key start end [COUNT count]", "Returns the entries between two IDs, oldest first."),
         Spec::new("xrevrange", -4, range::xrevrange, &[ReadOnly])
-            .keys(READ)
+            .keys(Keys::READ)
             .docs("key end start [COUNT count]", "Returns the entries between two IDs, newest first."),
         Spec::new("xread", -4, read::xread, &[ReadOnly, Blocking, MovableKeys])
-            .keys(&[Keys { place: Place::Streams(1), flags: "RO access" }])
+            .keys(&[Keys::streams(1, "RO access")])
             .docs("[COUNT count] [BLOCK milliseconds] <STREAMS key... id...>", "Returns the entries after an ID, or waits for some."),
         Spec::new("xreadgroup", -7, read_group::xreadgroup, &[Write, Blocking, MovableKeys])
             .extra_journal(read_group::journal_bytes)
-            .keys(&[Keys { place: Place::Streams(4), flags: "RO access" }])
+            .keys(&[Keys::streams(4, "RO access")])
             .docs(
                 "<GROUP group consumer> [COUNT count] [BLOCK milliseconds] [CLAIM min-idle-time] [NOACK] <STREAMS key... id...>",
                 "Hands a consumer entries that its group has not seen, or its own pending ones again.",
             ),
         Spec::new("xack", -4, acknowledge::xack, &[Write, Fast])
-            .keys(UPDATED)
+            .keys(Keys::UPDATED)
             .docs("key group id...", "Takes entries off a group's pending list."),
-        Spec::new("xnack", -7, acknowledge::xnack, &[Write, Fast]).keys(UPDATED).docs(
+        Spec::new("xnack", -7, acknowledge::xnack, &[Write, Fast]).keys(Keys::UPDATED).docs(
             "key group <SILENT|FAIL|FATAL> <IDS numids id...> [RETRYCOUNT count] [FORCE]",
             "Gives up pending entries, so that any consumer can claim them at once.",
         ),
         Spec::new("xpending", -3, pending::xpending, &[ReadOnly])
-            .keys(READ)
+            .keys(Keys::READ)
             .docs("key group [[IDLE min-idle-time] start end count [consumer]]", "Sums up or lists a group's pending entries."),
-        Spec::new("xclaim", -6, claim::xclaim, &[Write, Fast]).extra_journal(claim::xclaim_journal_bytes).keys(UPDATED).docs(
+        Spec::new("xclaim", -6, claim::xclaim, &[Write, Fast]).extra_journal(claim::xclaim_journal_bytes).keys(Keys::UPDATED).docs(
             "key group consumer min-idle-time id... [IDLE ms] [TIME unix-milliseconds] [RETRYCOUNT count] [FORCE] \
              [JUSTID] [LASTID id]",
             "Gives a consumer these pending entries, if they have been idle for long enough.",
         ),
-        Spec::new("xautoclaim", -6, claim::xautoclaim, &[Write, Fast]).extra_journal(claim::xautoclaim_journal_bytes).keys(SHRUNK).docs(
+        Spec::new("xautoclaim", -6, claim::xautoclaim, &[Write, Fast]).extra_journal(claim::xautoclaim_journal_bytes).keys(Keys::SHRUNK).docs(
             "key group consumer min-idle-time start [COUNT count] [JUSTID]",
             "Gives a consumer the idle entries in the next stretch of the pending list.",
         ),
-        Spec::new("xdel", -3, remove::xdel, &[Write, Fast]).keys(SHRUNK).docs("key id...", "Deletes entries."),
+        Spec::new("xdel", -3, remove::xdel, &[Write, Fast]).keys(Keys::SHRUNK).docs("key id...", "Deletes entries."),
         Spec::new("xdelex", -5, remove::xdelex, &[Write, Fast])
-            .keys(SHRUNK)
+            .keys(Keys::SHRUNK)
             .docs("key [KEEPREF|DELREF|ACKED] <IDS numids id...>", "Deletes entries, with a say over those that groups still need."),
         Spec::new("xackdel", -6, remove::xackdel, &[Write, Fast])
             .keys(&[Keys::at(1, "RW update delete")])
             .docs("key group [KEEPREF|DELREF|ACKED] <IDS numids id...>", "Acknowledges entries and deletes them."),
         Spec::new("xtrim", -4, add::xtrim, &[Write])
-            .keys(SHRUNK)
+            .keys(Keys::SHRUNK)
             .docs("key <MAXLEN|MINID> [=|~] threshold [LIMIT count] [KEEPREF|DELREF|ACKED]", "Removes the oldest entries."),
         Spec::new("xsetid", -3, settings::xsetid, &[Write, DenyOom, Fast])
-            .keys(UPDATED)
+            .keys(Keys::UPDATED)
             .docs("key last-id [ENTRIESADDED count] [MAXDELETEDID id]", "Sets a stream's last ID and counters."),
         Spec::new("xcfgset", -2, settings::xcfgset, &[Write, Fast])
-            .keys(UPDATED)
+            .keys(Keys::UPDATED)
             .docs("key [IDMP-DURATION seconds] [IDMP-MAXSIZE count]", "Sets how long a stream remembers IDMP keys, and how many."),
         Spec::new("xidmprecord", 5, settings::xidmprecord, &[Write, DenyOom, Fast])
-            .keys(UPDATED)
+            .keys(Keys::UPDATED)
             .docs("key producer message-id id", "Ties an IDMP key to an entry that exists."),
         Spec::container(
             "xgroup",
@@ -131,7 +129,7 @@ pub static FAMILY: Family = Family {
     ],
 };
 
-/// The position of the stream at `key`, which is made if there is none. Also whether it is new, in
+/// The position of `key`, where a stream is made if there is nothing. Also whether it is new, in
 /// which case the caller journals [its limits](journal_limits) after the command that makes it.
 #[inline]
 fn find_or_create(state: &mut State, db: DbIndex, key: &[u8]) -> (usize, bool) {
@@ -164,6 +162,10 @@ fn journal_limits(journal: &mut Journal, db: DbIndex, key: &[u8], limits: Idempo
             ],
         );
     }
+}
+
+fn announce(call: &Call, key: &[u8], event: &'static str) {
+    call.notify(key, EventClass::Stream, event);
 }
 
 fn no_key_or_group(key: &[u8], group: &[u8]) -> Error {

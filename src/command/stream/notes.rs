@@ -2,6 +2,7 @@
 
 use crate::resp::{Args, parse_digits};
 use crate::state::{DbIndex, Journal, State};
+use crate::stream::Stream;
 
 /// XADD IDMP was given a message that it had seen.
 pub fn duplicate(journal: &mut Journal, db: DbIndex, key: &[u8]) {
@@ -16,7 +17,7 @@ pub fn activity(journal: &mut Journal, db: DbIndex, names: [&[u8]; 3], at_ms: Op
 
 /// `None` if the note makes no sense here.
 pub fn apply_note(state: &mut State, db: DbIndex, words: Args) -> Option<()> {
-    let mut stream = state.keyspace[db].stream_mut(words.get(1)?)?;
+    let mut stream = state.keyspace.edit::<Stream>(db, words.get(1)?).ok()??;
     match *words {
         [b"duplicate", _] => stream.idempotency.duplicates += 1,
         [b"active", _, group, consumer, at_ms] => {

@@ -5,7 +5,7 @@ use super::no_key_or_group;
 use crate::command::parse::{clamped, integer, is};
 use crate::command::{Call, Error, Result};
 use crate::resp::{Args, Writer};
-use crate::stream::{Group, Pending, StreamId};
+use crate::stream::{Group, Pending, Stream, StreamId};
 
 struct Query<'a> {
     idle_ms: u64,
@@ -21,7 +21,7 @@ pub fn xpending(call: &mut Call, args: Args) -> Result {
     let group = call
         .state
         .keyspace
-        .read_stream(call.db, key)
+        .read_as::<Stream>(call.db, key)?
         .and_then(|stream| stream.groups.get(group_name));
     let group = group.ok_or_else(|| no_key_or_group(key, group_name))?;
     match query {

@@ -4,14 +4,10 @@ use super::ids::{parse_range, write_entries};
 use crate::command::parse::{clamped, integer, is};
 use crate::command::{Call, Error, Result};
 use crate::resp::Args;
+use crate::stream::Stream;
 
 pub fn xlen(call: &mut Call, args: Args) -> Result {
-    call.count(
-        call.state
-            .keyspace
-            .read_stream(call.db, args[1])
-            .map_or(0, |stream| stream.log.entries.len()),
-    )
+    call.count_of(args[1], |stream: &Stream| stream.log.entries.len())
 }
 
 pub fn xrange(call: &mut Call, args: Args) -> Result {
@@ -33,7 +29,8 @@ fn range(call: &mut Call, args: Args, is_reversed: bool) -> Result {
         }
     }
     let reply = &mut call.reply;
-    match call.state.keyspace.read_stream(call.db, args[1]).map(|stream| &stream.log.entries) {
+    match call.state.keyspace.read_as::<Stream>(call.db, args[1])?.map(|stream| &stream.log.entries)
+    {
         None => reply.array(0),
         Some(_) if count == 0 => reply.null_array(),
         Some(entries) if is_reversed => {

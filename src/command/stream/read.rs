@@ -3,8 +3,8 @@
 use super::ids::{parse_id, write_entries};
 use crate::command::parse::{integer, integer_or, limit, upper};
 use crate::command::{Call, Error, Result};
-use crate::resp::{Args, OwnedArgs};
-use crate::state::Wait;
+use crate::resp::Args;
+use crate::state::{Awaited, Wait};
 use crate::stream::{Stream, StreamId};
 use std::time::Duration;
 
@@ -68,13 +68,8 @@ impl<'a> Read<'a> {
     }
 
     /// The wait for this read's keys, after which `request` is tried again.
-    pub fn wait(&self, request: Args, line: Option<&[u8]>) -> Wait {
-        Wait {
-            request: OwnedArgs::new(request),
-            keys: self.keys.iter().map(|&key| key.into()).collect(),
-            line: line.map(Into::into),
-            deadline: self.block.flatten(),
-        }
+    pub fn wait(&self, request: Args, line: Awaited) -> Wait {
+        Wait::new(request, self.keys, line, self.block.flatten())
     }
 }
 
@@ -82,7 +77,7 @@ pub fn xread(call: &mut Call, args: Args) -> Result {
     let read = Read::parse(call, args, false)?;
     let mut sources = Vec::with_capacity(read.keys.len());
     for (key, id) in read.keys.iter().zip(read.ids) {
-        let stream = call.state.keyspace.read_stream(call.db, key);
+        let stream = call.state.keyspace.read_as::<Stream>(call.db, key)?;
         sources.push((key, stream, parse_after(id, stream)?));
     }
 
@@ -113,7 +108,7 @@ pub fn xread(call: &mut Call, args: Args) -> Result {
                 .map(|(&id, fixed)| if id == b"$" { fixed.as_bytes() } else { id });
             let request: Vec<_> =
                 args[..args.len() - fixed.len()].iter().copied().chain(ids).collect();
-            read.wait(&request, None)
+            read.wait(&request, Awaited::Entries)
         });
     } else {
         call.reply.null_array();

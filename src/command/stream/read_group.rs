@@ -2,11 +2,13 @@
 
 use super::claim::{self, Claimant};
 use super::ids::{parse_id, start_entry, write_entry, write_id};
-use super::no_key_or_group;
 use super::read::Read;
+use super::{NEW_CONSUMER, no_key_or_group};
 use crate::command::error::shown;
 use crate::command::{Call, Result};
+use crate::config::EventClass;
 use crate::resp::{Args, Writer};
+use crate::state::Awaited;
 use crate::stream::{Deliveries, Entry, Log, Pending, Stream, StreamId};
 use std::ops::ControlFlow;
 use std::time::Duration;
@@ -18,7 +20,7 @@ pub fn xreadgroup(call: &mut Call, args: Args) -> Result {
         if call
             .state
             .keyspace
-            .read_stream(call.db, key)
+            .read_as::<Stream>(call.db, key)?
             .and_then(|stream| stream.groups.get(group_name))
             .is_none()
         {
@@ -35,7 +37,7 @@ pub fn xreadgroup(call: &mut Call, args: Args) -> Result {
     let (reply_start, now_ms) = (reply.len(), state.clock.unix_ms());
     let (streams, mut served, mut due_in_ms) = (reply.open_pairs(1), 0, u64::MAX);
     for (key, id) in read.keys.iter().zip(read.ids) {
-        let Some(mut stream) = state.keyspace[call.db].stream_mut(key) else { continue };
+        let Some(mut stream) = state.keyspace.edit::<Stream>(call.db, key)? else { continue };
         let Stream { log, groups, .. } = &mut *stream;
         let Some(mut group) = groups.get_mut(group_name) else { continue };
         let mut claimant = Claimant::enter(
@@ -60,6 +62,11 @@ pub fn xreadgroup(call: &mut Call, args: Args) -> Result {
         } else {
             reply.bytes.truncate(key_start);
         }
+        if claimant.is_new {
+            drop(group);
+            drop(stream);
+            state.keyspace.events.add(call.db, key, EventClass::Stream, NEW_CONSUMER);
+        }
     }
 
     if served > 0 {
@@ -69,12 +76,14 @@ pub fn xreadgroup(call: &mut Call, args: Args) -> Result {
     reply.bytes.truncate(reply_start);
     match (read.block, read.claim_idle_ms) {
         (None, _) => reply.null_array(),
-        (Some(_), None) => call.wait(None, || read.wait(args, Some(group_name))),
+        (Some(_), None) => {
+            call.wait(None, || read.wait(args, Awaited::Deliveries(group_name.into())))
+        }
         (Some(_), Some(idle_ms)) => {
             // Whatever is delivered from now on cannot be due before `idle_ms` has passed.
             const MIN_RECHECK_MS: u64 = 100;
             let retry_after = Duration::from_millis(due_in_ms.min(idle_ms.max(MIN_RECHECK_MS)));
-            call.wait(Some(retry_after), || read.wait(args, None));
+            call.wait(Some(retry_after), || read.wait(args, Awaited::Claims));
         }
     }
     Ok(())
@@ -85,7 +94,7 @@ pub fn journal_bytes(call: &Call, args: Args) -> Option<usize> {
     let read = Read::parse(call, args, true).ok()?;
     let (group_name, consumer) = read.reader?;
     let for_key = |(key, id): (&&[u8], &&[u8])| {
-        let stream = call.state.keyspace[call.db].stream(key);
+        let stream = call.state.keyspace[call.db].get_as::<Stream>(key).ok().flatten();
         let entries = stream.map_or(0, |stream| {
             let Some(group) = stream.groups.get(group_name) else {
                 return stream.log.entries.len();

@@ -1,5 +1,6 @@
 //! Deleting entries by ID: XDEL, XDELEX and XACKDEL.
 
+use super::announce;
 use super::ids::{parse_ids, parse_references};
 use crate::command::parse::{is, positive_or};
 use crate::command::{Call, Error, Result};
@@ -8,12 +9,13 @@ use crate::stream::{References, Stream};
 
 pub fn xdel(call: &mut Call, args: Args) -> Result {
     let mut deleted = 0;
-    if let Some(mut stream) = call.state.keyspace[call.db].stream_mut(args[1]) {
+    if let Some(mut stream) = call.state.keyspace.edit::<Stream>(call.db, args[1])? {
         deleted = parse_ids(&args[2..])?.into_iter().filter(|&id| stream.log.delete(id)).count();
     }
     if deleted > 0 {
         call.journal(args);
         call.state.spoil_watches(call.db, args[1]);
+        announce(call, args[1], "xdel");
     }
     call.count(deleted)
 }
@@ -36,11 +38,12 @@ enum Outcome {
 
 /// With a `group`, only IDs that are pending in it are acted on, and they are acknowledged first.
 fn delete_each(call: &mut Call, args: Args, group: Option<&[u8]>, options: Args) -> Result {
+    call.state.keyspace[call.db].get_as::<Stream>(args[1])?;
     let (references, words) = parse_options(options)?;
     let mut outcomes = vec![Outcome::NotFound; words.len()];
     let (mut changed_groups, mut changed_log) = (false, false);
 
-    if let Some(mut stream) = call.state.keyspace[call.db].stream_mut(args[1])
+    if let Some(mut stream) = call.state.keyspace.edit::<Stream>(call.db, args[1])?
         && group.is_none_or(|name| stream.groups.get(name).is_some())
     {
         let Stream { log, groups, .. } = &mut *stream;
@@ -69,6 +72,7 @@ fn delete_each(call: &mut Call, args: Args, group: Option<&[u8]>, options: Args)
     }
     if changed_log {
         call.state.spoil_watches(call.db, args[1]);
+        announce(call, args[1], "xdel");
     }
     call.reply.array(outcomes.len());
     outcomes.into_iter().for_each(|outcome| call.reply.integer(outcome as i64));

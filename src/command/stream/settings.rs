@@ -1,5 +1,6 @@
 //! Setting a stream's counters and its IDMP records by hand: XSETID, XCFGSET and XIDMPRECORD.
 
+use super::announce;
 use super::ids::parse_id;
 use crate::command::parse::{integer, upper};
 use crate::command::{Call, Error, Result};
@@ -28,8 +29,11 @@ pub fn xsetid(call: &mut Call, args: Args) -> Result {
         }
     }
     {
-        let Stream { log, groups, .. } =
-            &mut *call.state.keyspace[call.db].stream_mut(args[1]).ok_or(Error::NO_SUCH_KEY)?;
+        let Stream { log, groups, .. } = &mut *call
+            .state
+            .keyspace
+            .edit::<Stream>(call.db, args[1])?
+            .ok_or(Error::NO_SUCH_KEY)?;
         if id < log.max_deleted_id {
             return Err(
                 "ERR The ID specified in XSETID is smaller than current max_deleted_entry_id"
@@ -53,13 +57,14 @@ pub fn xsetid(call: &mut Call, args: Args) -> Result {
         groups.reconsider_spared();
     }
     call.journal(args);
+    announce(call, args[1], "xsetid");
     call.ok()
 }
 
 pub fn xcfgset(call: &mut Call, args: Args) -> Result {
     let changed = {
         let mut stream =
-            call.state.keyspace[call.db].stream_mut(args[1]).ok_or(Error::NO_SUCH_KEY)?;
+            call.state.keyspace.edit::<Stream>(call.db, args[1])?.ok_or(Error::NO_SUCH_KEY)?;
         let limits = parse_limits(&args[2..], stream.idempotency.limits())?;
         stream.idempotency.set_limits(limits)
     };
@@ -102,7 +107,7 @@ pub fn xidmprecord(call: &mut Call, args: Args) -> Result {
     let (producer, message_id, id) = (args[2], args[3], parse_id(args[4])?);
     {
         let mut stream =
-            call.state.keyspace[call.db].stream_mut(args[1]).ok_or(Error::NO_SUCH_KEY)?;
+            call.state.keyspace.edit::<Stream>(call.db, args[1])?.ok_or(Error::NO_SUCH_KEY)?;
         match (producer, message_id, stream.idempotency.get(producer, message_id)) {
             ([], _, _) => return Err("ERR producer ID must be non-empty".into()),
             (_, [], _) => return Err("ERR idempotent ID must be non-empty".into()),

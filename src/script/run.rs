@@ -1,0 +1,87 @@
+//! The script that is running, as the functions that it calls see it.
+//!
+//! Those are made once, and the host is borrowed for one run. So it is lent through a thread-local
+//! that is set for just that long.
+
+use super::failure;
+use super::libraries::JsonSettings;
+use crate::resp::{Args, Protocol};
+use scoped_tls_hkt::{ReborrowMut, scoped_thread_local};
+
+/// What a script needs from the broker.
+pub trait Host {
+    /// Runs a command, and returns its reply.
+    fn call(&mut self, words: Args, protocol: Protocol) -> &[u8];
+
+    /// Whether a command may be run, or the text of an error if there is no such request.
+    fn permits(&mut self, words: Args) -> Result<bool, &'static str>;
+
+    /// Called every millisecond or so. Returns whether the script may go on.
+    fn poll(&mut self) -> bool;
+}
+
+/// Each run starts with the same settings, whatever the last one chose.
+pub struct Run {
+    pub protocol: Protocol,
+    pub json: JsonSettings,
+    pub random: fastrand::Rng,
+    pub is_killed: bool,
+    max_bytes: usize,
+    steps: u32,
+}
+
+struct Lent<'a> {
+    run: &'a mut Run,
+    host: &'a mut dyn Host,
+}
+
+impl<'short> ReborrowMut<'short> for Lent<'_> {
+    type Result = Lent<'short>;
+
+    fn reborrow_mut(&'short mut self) -> Lent<'short> {
+        Lent { run: self.run, host: self.host }
+    }
+}
+
+scoped_thread_local!(static mut CURRENT: for<'a> Lent<'a>);
+
+impl Run {
+    pub fn new(random: &mut fastrand::Rng, max_bytes: usize) -> Self {
+        let (protocol, json, random) = (Protocol::Resp2, JsonSettings::default(), random.fork());
+        Self { protocol, json, random, is_killed: false, max_bytes, steps: 0 }
+    }
+
+    pub fn lend<T>(mut self, host: &mut dyn Host, work: impl FnOnce() -> T) -> T {
+        CURRENT.set(Lent { run: &mut self, host }, work)
+    }
+}
+
+/// Only functions that a script has called may use this, and `act` must not run any Lua code.
+#[inline]
+pub fn with<T>(act: impl FnOnce(&mut Run, &mut dyn Host) -> T) -> T {
+    CURRENT.with(|Lent { run, host }| act(run, host))
+}
+
+pub fn poll() -> mlua::Result<()> {
+    with(|run, host| {
+        run.is_killed = run.is_killed || !host.poll();
+        if run.is_killed {
+            Err(failure::refusal("ERR Script killed by user with SCRIPT KILL..."))
+        } else {
+            Ok(())
+        }
+    })
+}
+
+/// For a loop that turns tables into `bytes` of something. A table can hold itself, or another
+/// twice over, so that a few lines of Lua stand for more than any memory or patience.
+pub fn check_output(bytes: usize) -> mlua::Result<()> {
+    let (is_too_large, steps) = with(|run, _| {
+        run.steps = run.steps.wrapping_add(1);
+        (bytes > run.max_bytes, run.steps)
+    });
+    if is_too_large {
+        return Err(mlua::Error::runtime("not enough memory"));
+    }
+    if steps % 4096 == 0 { poll() } else { Ok(()) }
+}

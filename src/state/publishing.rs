@@ -1,0 +1,92 @@
+//! Taking a message to its subscribers.
+
+use super::clients::Frame;
+use super::{ClientId, Clients, State};
+use crate::pubsub::{Audience, Kind};
+use crate::resp::{Protocol, Writer};
+use std::time::Duration;
+
+/// The client whose command is running. Its own copy of a message must not land inside its reply.
+pub struct Publisher<'a> {
+    pub id: ClientId,
+    pub pushes: &'a mut Vec<u8>,
+}
+
+impl State {
+    /// The message leaves once the journal is safe up to `position`. Returns how many get it.
+    #[inline]
+    pub fn publish(
+        &mut self,
+        kind: Kind,
+        channel: &[u8],
+        message: &[u8],
+        publisher: Option<&mut Publisher>,
+        position: u64,
+    ) -> usize {
+        let mut fan_out = FanOut {
+            uptime: self.clock.uptime(),
+            clients: &mut self.clients,
+            publisher,
+            position,
+            receivers: 0,
+            dropped: 0,
+        };
+        if let Some(audience) = self.pubsub.channels(kind).get(channel) {
+            let verb: &[u8] = if kind == Kind::Shard { b"smessage" } else { b"message" };
+            fan_out.send(audience, [verb, channel, message]);
+        }
+        if kind == Kind::Channel {
+            self.pubsub.match_patterns(channel, |pattern, audience| {
+                fan_out.send(audience, [b"pmessage", pattern, channel, message]);
+            });
+        }
+        self.stats.output_buffer_disconnections += fan_out.dropped;
+        fan_out.receivers
+    }
+}
+
+/// One publish, on its way to any number of audiences.
+struct FanOut<'a, 'b> {
+    clients: &'a mut Clients,
+    uptime: Duration,
+    publisher: Option<&'a mut Publisher<'b>>,
+    position: u64,
+    receivers: usize,
+    dropped: u64,
+}
+
+impl FanOut<'_, '_> {
+    /// Encodes the message once for each protocol that the audience speaks.
+    #[inline]
+    fn send<const N: usize>(&mut self, audience: &Audience<ClientId>, words: [&[u8]; N]) {
+        self.receivers += audience.len();
+        let mut unsent = audience.len();
+        let Some(&first) = audience.first() else { return };
+        let mut writer = Writer::new(self.clients.buffers.take(), self.clients[first].protocol);
+        while unsent > 0 {
+            writer.bytes.clear();
+            writer.push(N);
+            for word in words {
+                writer.bulk(word);
+            }
+            let mut frame = Frame::new(&writer.bytes, audience.len());
+            for &id in audience {
+                if self.clients[id].protocol == writer.protocol {
+                    self.deliver(id, &mut frame);
+                    unsent -= 1;
+                }
+            }
+            writer.protocol = if writer.is_resp3() { Protocol::Resp2 } else { Protocol::Resp3 };
+        }
+        self.clients.buffers.give_back(writer.bytes);
+    }
+
+    #[inline]
+    fn deliver(&mut self, id: ClientId, frame: &mut Frame) {
+        if let Some(publisher) = self.publisher.as_mut().filter(|publisher| publisher.id == id) {
+            publisher.pushes.extend_from_slice(frame.bytes());
+        } else if !self.clients.send_frame(id, frame, self.position) {
+            self.dropped += u64::from(self.clients.check_limits(id, 0, self.uptime));
+        }
+    }
+}

@@ -10,6 +10,8 @@ use std::hash::{BuildHasher, Hasher};
 /// twice the entries, and an old one is at least a sixteenth full, so the move ends in time.
 const BUCKETS_PER_STEP: usize = 32;
 
+pub const FETCHED_AT_ONCE: usize = 16;
+
 #[derive(Clone)]
 struct Slot<V> {
     name: Text,
@@ -85,6 +87,23 @@ impl<V: Clone> Dict<V> {
         };
         self.index.find(hash, &mut is_it).or_else(|| self.old_index.find(hash, is_it))?;
         found
+    }
+
+    /// The values that the first few names probably have. One step is taken for all of them before
+    /// the next, with nothing that waits on a result, so that the processor can work on all at once.
+    #[inline]
+    pub fn fetch(&self, names: &[&[u8]]) -> [Option<&V>; FETCHED_AT_ONCE] {
+        let mut hashes = [None; FETCHED_AT_ONCE];
+        hashes
+            .iter_mut()
+            .zip(names)
+            .for_each(|(slot, name)| *slot = Some(hash(&self.hasher, name)));
+        let positions = hashes.map(|hash| self.index.find(hash?, |_| true));
+        let slots = positions.map(|position| Some(self.slots.get(*position? as usize)));
+        for slot in slots.iter().flatten() {
+            std::hint::black_box(matches!(slot.name, Text::Inline(..)));
+        }
+        slots.map(|slot| slot.map(|slot| &slot.value))
     }
 
     #[inline]

@@ -84,6 +84,14 @@ impl<P: Payload> Members<P> {
         matches!(self, Self::Indexed(_))
     }
 
+    #[inline]
+    pub fn packed_bytes(&self) -> &[u8] {
+        match self {
+            Self::Numbers(pack) | Self::Packed(pack) => pack.as_bytes(),
+            Self::Indexed(_) => &[],
+        }
+    }
+
     /// The name and value at `position`, which must be below [`len`](Self::len).
     #[inline]
     pub fn at(&self, position: usize) -> (&[u8], &[u8]) {

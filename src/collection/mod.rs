@@ -14,7 +14,7 @@ mod text;
 mod weight;
 
 pub use bits::{count_bits, find_bit, read_bits, write_bits};
-pub use dict::Dict;
+pub use dict::{Dict, FETCHED_AT_ONCE};
 pub use members::{Hash, Members, Payload, Set};
 pub use rope::Rope;
 pub use sorted_set::SortedSet;

@@ -34,6 +34,11 @@ impl Pack {
     }
 
     #[inline]
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    #[inline]
     fn start(&self, index: usize) -> usize {
         let payload = self.payload();
         let start = self.bytes[payload..].as_chunks().0.get(index);
@@ -133,10 +138,11 @@ impl Pack {
 /// The first index below `len` at which `is_before` is false. It must never turn true again.
 #[inline]
 pub fn partition_point(len: usize, mut is_before: impl FnMut(usize) -> bool) -> usize {
-    let (mut low, mut high) = (0, len);
-    while low < high {
-        let middle = (low + high) / 2;
-        if is_before(middle) { low = middle + 1 } else { high = middle }
+    let (mut low, mut width) = (0, len);
+    while width > 1 {
+        let half = width / 2;
+        low = std::hint::select_unpredictable(is_before(low + half), low + half, low);
+        width -= half;
     }
-    low
+    low + usize::from(len > 0 && is_before(low))
 }

@@ -39,6 +39,11 @@ impl SortedSet {
         self.len() == 0
     }
 
+    #[inline]
+    pub fn packed_bytes(&self) -> &[u8] {
+        self.order.packed_bytes()
+    }
+
     /// The members by position, which is a cursor that survives changes. A small set has none.
     pub fn index(&self) -> Option<&Dict<f64>> {
         self.scores.as_deref()

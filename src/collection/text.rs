@@ -68,7 +68,8 @@ impl Text {
 #[inline]
 pub(super) fn grow(bytes: &mut Vec<u8>, extra: usize) {
     if bytes.capacity() - bytes.len() < extra {
-        bytes.reserve_exact(extra + bytes.len() / 4);
+        // The allocator rounds small sizes up anyway.
+        bytes.reserve_exact(extra + if bytes.len() < 256 { 0 } else { bytes.len() / 4 });
     }
 }
 

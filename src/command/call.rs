@@ -4,7 +4,7 @@ use super::blocking::{Patience, Waiting};
 use super::parse::is;
 use super::table::Command;
 use super::{Error, Flag, Result, Spec, Table};
-use crate::resp::{Args, OwnedArgs, Writer};
+use crate::resp::{Args, Batch, OwnedArgs, Writer};
 use crate::state::{
     Client, ClientId, Closing, DbIndex, Publisher, QueuedCommand, ReplyMode, State, Type,
 };
@@ -71,6 +71,21 @@ impl<'a> Call<'a> {
     #[inline]
     pub(super) fn now_ms(&self) -> u64 {
         self.state.clock.unix_ms()
+    }
+
+    /// Has the keys of requests that are about to run brought into the processor's cache.
+    #[inline]
+    pub fn fetch_keys(&self, batch: &Batch) {
+        let database = &self.state.keyspace[self.db];
+        if batch.len() > 1 && database.outgrows_cache() {
+            let mut keys = Vec::with_capacity(batch.len());
+            for args in batch.iter().filter(|args| args.len() > 1) {
+                let specs =
+                    self.table.find_top_level(args[0]).map_or(&[][..], |command| command.spec.keys);
+                specs.iter().for_each(|spec| keys.extend(spec.find(args).take(4)));
+            }
+            database.fetch(&keys);
+        }
     }
 
     /// Runs, queues or refuses one request. An empty one is ignored.
@@ -142,7 +157,7 @@ impl<'a> Call<'a> {
             return self.reply.simple("QUEUED");
         }
         self.is_muted &= !spec.has(Flag::Pushes);
-        self.state.start_timing(command.id, spec.has(Flag::Fast));
+        self.state.start_timing(command.id, spec.is_quick());
         self.execute(command, args);
         if self.waiting.is_some() {
             self.start_waiting(command.id);

@@ -85,6 +85,11 @@ impl Spec {
     }
 
     #[inline]
+    pub fn is_quick(&self) -> bool {
+        self.has(Flag::Fast) || self.has(Flag::Brief)
+    }
+
+    #[inline]
     pub fn uses_keyspace(&self) -> bool {
         self.has(Flag::Write) || self.has(Flag::ReadOnly)
     }
@@ -134,6 +139,8 @@ pub enum Flag {
     Dangerous,
     /// In the ACL categories `@admin` and `@dangerous`, though not an admin command.
     AdminCategory,
+    /// As quick as a fast command, though Redis does not call it one.
+    Brief,
     /// Runs at once inside MULTI, where others are queued.
     Unqueued,
     /// Allowed on a subscribed RESP2 connection.

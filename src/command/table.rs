@@ -90,7 +90,7 @@ impl Table {
     }
 
     #[inline(always)]
-    fn find_top_level(&self, name: &[u8]) -> Option<&Command> {
+    pub(super) fn find_top_level(&self, name: &[u8]) -> Option<&Command> {
         let name = Name::new(name);
         self.top_level.find(name.hash(), |(known, _)| *known == name).map(|&(_, id)| &self[id])
     }

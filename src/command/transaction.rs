@@ -76,7 +76,7 @@ fn exec(call: &mut Call, _: Args) -> Result {
             break;
         }
         let command = &call.table[queued.command];
-        call.state.start_timing(command.id, command.spec.has(Fast));
+        call.state.start_timing(command.id, command.spec.is_quick());
         call.execute(command, &queued.request.words());
         // The rest must still run, but replies to a client that is past its limit need not be kept.
         call.state.enforce_output_limits(call.id, call.reply.len() + call.pushes.len());

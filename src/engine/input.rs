@@ -3,7 +3,7 @@
 use super::Engine;
 use crate::command::Call;
 use crate::config::Config;
-use crate::resp::Request;
+use crate::resp::{Batch, Request};
 use crate::state::{ClientId, Clock, Closing, State};
 use bytes::{Buf, BytesMut};
 use std::time::Duration;
@@ -101,23 +101,24 @@ impl Engine {
             std::mem::swap(state, &mut stand_in.state);
         };
         let mut call = Call::new(&mut self.state, &self.table, id).attending_to_others(&mut attend);
-        let mut parser = call.client().parser;
-        let (mut args, mut used, mut time_up) = (Vec::with_capacity(16), 0, None);
+        let (mut batch, mut used, mut time_up) = (Batch::new(call.client().parser), 0, None);
         let stop = loop {
             if call.state.shutdown_requested || !call.client().can_run() {
                 break Stop::CannotGoOn;
             }
-            match parser.parse(&input[used..], call.state.config.proto_max_bulk_len, &mut args) {
-                Ok(Request::Multibulk(length)) => {
-                    used += length;
-                    call.dispatch(&args);
+            if let Some((args, length)) = batch.next() {
+                used += length;
+                call.dispatch(args);
+            } else {
+                match batch.refill(&input[used..], call.state.config.proto_max_bulk_len) {
+                    Ok(Request::Multibulk(_)) => call.fetch_keys(&batch),
+                    Ok(Request::Inline(length, words)) => {
+                        used += length;
+                        call.dispatch(&words.iter().map(AsRef::as_ref).collect::<Vec<_>>());
+                    }
+                    Ok(Request::Incomplete) => break Stop::CannotGoOn,
+                    Err(error) => call.fail_and_close(format!("ERR Protocol error: {error}")),
                 }
-                Ok(Request::Inline(length, words)) => {
-                    used += length;
-                    call.dispatch(&words.iter().map(AsRef::as_ref).collect::<Vec<_>>());
-                }
-                Ok(Request::Incomplete) => break Stop::CannotGoOn,
-                Err(error) => call.fail_and_close(format!("ERR Protocol error: {error}")),
             }
             if call.state.waiters.has_signals() {
                 call.serve_waiters();
@@ -130,7 +131,7 @@ impl Engine {
             }
         };
         call.state.stop_timing();
-        call.client().parser = parser;
+        call.client().parser = batch.parser;
         call.client().active_at = call.state.clock.uptime();
         call.finish();
         (used, stop)

@@ -44,6 +44,7 @@ impl Engine {
         let (mut call, mut args, mut result) =
             (Call::new(state, &self.table, id), Vec::new(), Ok(()));
         while !effects.is_empty() {
+            args.clear();
             let Ok(Request::Multibulk(length)) =
                 Parser::default().parse(effects, usize::MAX, &mut args)
             else {

@@ -1,11 +1,13 @@
 //! Redis's wire protocol: requests in, RESP2 or RESP3 replies out.
 
+mod batch;
 mod float;
 mod number;
 mod request;
 mod words;
 mod writer;
 
+pub use batch::Batch;
 pub use float::{Extended, parse_double, parse_rounded, spell_double};
 pub use number::{parse_digits, parse_integer};
 pub use request::{Args, OwnedArgs, Parser, Request};

@@ -31,7 +31,7 @@ pub enum ProtocolError {
 /// What the front of the input holds.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Request<'a> {
-    /// An array of this many bytes, whose words are now in `args`.
+    /// An array of this many bytes, whose words have been added to `args`.
     Multibulk(usize),
     /// A line of this many bytes. Unquoting may have changed its words, so they come separately.
     Inline(usize, Vec<Cow<'a, [u8]>>),
@@ -48,7 +48,7 @@ pub struct Parser {
 }
 
 impl Parser {
-    /// Parses the request at the front of `input`.
+    /// Parses the request at the front of `input`. An unfinished one may leave words in `args`.
     #[inline(always)]
     pub fn parse<'a>(
         &mut self,
@@ -56,7 +56,6 @@ impl Parser {
         max_bulk_bytes: usize,
         args: &mut Vec<&'a [u8]>,
     ) -> Result<Request<'a>, ProtocolError> {
-        args.clear();
         match input.first() {
             None => return Ok(Request::Incomplete),
             Some(b'*') => {}
@@ -193,6 +192,7 @@ mod tests {
         let (mut parser, mut requests) = (Parser::default(), Vec::new());
         let (mut start, mut end, mut args) = (0, 0, Vec::new());
         loop {
+            args.clear();
             match parser.parse(&input[start..end], 1000, &mut args) {
                 Ok(Request::Multibulk(length)) => {
                     requests.push(args.iter().map(|word| word.to_vec()).collect());

@@ -6,6 +6,7 @@
 use super::failure;
 use super::libraries::JsonSettings;
 use crate::resp::{Args, Protocol};
+use mlua::Lua;
 use scoped_tls_hkt::{ReborrowMut, scoped_thread_local};
 
 /// What a script needs from the broker.
@@ -84,4 +85,14 @@ pub fn check_output(bytes: usize) -> mlua::Result<()> {
         return Err(mlua::Error::runtime("not enough memory"));
     }
     if steps % 4096 == 0 { poll() } else { Ok(()) }
+}
+
+/// Under a memory limit, the bindings guard each string that they make, at several times its cost.
+/// So values of a known size are made without the limit, which is checked afterwards.
+#[inline]
+pub fn unguarded<T>(lua: &Lua, make: impl FnOnce() -> mlua::Result<T>) -> mlua::Result<T> {
+    let limit = lua.set_memory_limit(0)?;
+    let made = make();
+    lua.set_memory_limit(limit)?;
+    if lua.used_memory() > limit { Err(mlua::Error::runtime("not enough memory")) } else { made }
 }

@@ -38,7 +38,8 @@ impl Sandbox {
         arguments: Args,
     ) -> mlua::Result<(bool, Value)> {
         let table = |words: Args| lua.create_sequence_from(words.iter().map(LuaString::wrap));
-        self.runner.call((script, table(keys)?, table(arguments)?))
+        let (keys, arguments) = run::unguarded(lua, || Ok((table(keys)?, table(arguments)?)))?;
+        self.runner.call((script, keys, arguments))
     }
 
     /// Lets go of the last KEYS and ARGV.

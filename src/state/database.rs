@@ -2,7 +2,7 @@
 
 use super::capture::{Capture, Captured};
 use super::{Record, Type, Value, WrongType};
-use crate::collection::{Dict, Text, Weigh, Weighed};
+use crate::collection::{Dict, FETCHED_AT_ONCE, Text, Weigh, Weighed};
 use crate::stream::Stream;
 use std::collections::BTreeSet;
 use std::num::NonZeroU64;
@@ -81,6 +81,23 @@ impl Database {
     #[inline]
     pub fn get_as<T: Type>(&self, key: &[u8]) -> Result<Option<&T>, WrongType> {
         self.get(key).map(|record| T::of(&record.value)).transpose()
+    }
+
+    #[inline]
+    pub fn outgrows_cache(&self) -> bool {
+        self.records.len() > 4096
+    }
+
+    /// Reads a little of each key, so that the waits for memory overlap and later lookups have none.
+    pub fn fetch(&self, keys: &[&[u8]]) {
+        for keys in keys.chunks(FETCHED_AT_ONCE) {
+            let records = self.records.fetch(keys);
+            let first_bytes =
+                records.map(|record| record.map_or(&[][..], |record| record.value.first_bytes()));
+            for bytes in first_bytes {
+                std::hint::black_box((bytes.first().copied(), bytes.last().copied()));
+            }
+        }
     }
 
     /// What MEMORY USAGE reports.

@@ -60,6 +60,19 @@ impl Value {
         }
     }
 
+    /// The memory that a command on this value is likely to read first.
+    #[inline]
+    pub(super) fn first_bytes(&self) -> &[u8] {
+        match self {
+            Self::String(text) => text,
+            Self::List(list) => list.packed_bytes(),
+            Self::Hash(hash) => hash.packed_bytes(),
+            Self::Set(set) => set.packed_bytes(),
+            Self::SortedSet(set) => set.packed_bytes(),
+            Self::Stream(_) => &[],
+        }
+    }
+
     /// A collection with no members is no key. A string or a stream can be empty.
     pub fn is_void(&self) -> bool {
         match self {

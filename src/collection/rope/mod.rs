@@ -32,6 +32,11 @@ impl Rope {
         if let Node::Leaf(pack) = &self.0 { Some(pack) } else { None }
     }
 
+    #[inline]
+    pub fn packed_bytes(&self) -> &[u8] {
+        self.as_pack().map_or(&[], Pack::as_bytes)
+    }
+
     pub fn is_packed(&self) -> bool {
         self.as_pack().is_some()
     }

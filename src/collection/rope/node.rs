@@ -1,7 +1,6 @@
 //! The B-tree under a rope.
 
 use crate::collection::pack::{Pack, partition_point};
-use std::cmp::Ordering;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -37,6 +36,22 @@ struct Child {
 #[inline]
 pub fn head(element: &[u8]) -> u64 {
     element.first_chunk().map_or(0, |bytes| u64::from_be_bytes(*bytes))
+}
+
+/// How many of `len` sorted items come before a point. Heads mostly tell, and are quick to compare.
+#[inline]
+fn count_before(
+    len: usize,
+    point_head: Option<u64>,
+    head_at: impl Fn(usize) -> u64,
+    is_before: impl Fn(usize) -> bool,
+) -> usize {
+    let low = point_head.map_or(0, |point| partition_point(len, |at| head_at(at) < point));
+    let precedes = |at| point_head.is_none_or(|point| head_at(at) == point) && is_before(at);
+    if low == len || !precedes(low) {
+        return low;
+    }
+    low + 1 + partition_point(len - low - 1, |offset| precedes(low + 1 + offset))
 }
 
 impl Default for Node {
@@ -89,23 +104,21 @@ impl Node {
 
     #[inline]
     pub fn rank(&self, point_head: Option<u64>, is_before: impl Fn(&[u8]) -> bool) -> usize {
-        let compare = |head: u64| point_head.map_or(Ordering::Equal, |point| head.cmp(&point));
         let (mut node, mut rank) = (self, 0);
         loop {
             let children = match node {
                 Node::Branch(branch) => &branch.children,
                 Node::Leaf(pack) => {
-                    let precedes = |element| match compare(head(element)) {
-                        Ordering::Equal => is_before(element),
-                        order => order.is_lt(),
-                    };
-                    return rank + partition_point(pack.len(), |index| precedes(pack.get(index)));
+                    // Each step of the search would wait for memory in turn. This waits once.
+                    let lines = pack.as_bytes().iter().step_by(64);
+                    std::hint::black_box(lines.fold(0, |all, byte| all | byte));
+                    let (head_at, decide) = (|at| head(pack.get(at)), |at| is_before(pack.get(at)));
+                    return rank + count_before(pack.len(), point_head, head_at, decide);
                 }
             };
-            let index = children[1..].partition_point(|child| match compare(child.head) {
-                Ordering::Equal => is_before(child.node.leaf_at(0).0.get(0)),
-                order => order.is_lt(),
-            });
+            let later = &children[1..];
+            let decide = |at: usize| is_before(later[at].node.leaf_at(0).0.get(0));
+            let index = count_before(later.len(), point_head, |at| later[at].head, decide);
             rank += children[..index].iter().map(|child| child.len).sum::<usize>();
             node = &children[index].node;
         }

@@ -41,7 +41,7 @@ pub static FAMILY: Family = Family {
                 "key other-key [LEN] [IDX] [MINMATCHLEN length] [WITHMATCHLEN]",
                 "Finds the longest subsequence that two strings share.",
             ),
-        Spec::new("set", -3, set::set, &[Write, DenyOom])
+        Spec::new("set", -3, set::set, &[Write, DenyOom, Brief])
             .keys(&[Keys::at(1, "RW access update variable_flags")])
             .docs(
                 "key value [NX|XX|IFEQ expected|IFNE unexpected] [GET] \
@@ -51,7 +51,7 @@ pub static FAMILY: Family = Family {
         Spec::new("setnx", 3, set::setnx, QUICK)
             .keys(&[Keys::at(1, "OW insert")])
             .docs("key value", "Gives a key a string if it does not exist."),
-        Spec::new("setex", 4, set::setex, &[Write, DenyOom])
+        Spec::new("setex", 4, set::setex, &[Write, DenyOom, Brief])
             .keys(OVERWRITTEN)
             .docs("key seconds value", "The same as SET with EX."),
         Spec::new("psetex", 4, set::psetex, &[Write, DenyOom])

@@ -52,10 +52,12 @@ pub fn fill(redis: &Library) -> Result<()> {
 /// The inner `Err` is an error reply.
 #[inline]
 fn call(arguments: &Arguments) -> Result<std::result::Result<Value, String>> {
+    let lua = arguments.lua;
     let outcome = with_words(arguments, |words| {
         run::with(|run, host| match host.call(words, run.protocol) {
             [b'-', text @ .., _, _] => Ok(Err(String::from_utf8_lossy(text).into())),
-            mut reply => read_reply(arguments.lua, &mut reply).map(Ok),
+            mut reply @ [b':', ..] => read_reply(lua, &mut reply).map(Ok),
+            mut reply => run::unguarded(lua, || read_reply(lua, &mut reply)).map(Ok),
         })
     });
     outcome.unwrap_or_else(|text| Ok(Err(text.into())))

@@ -17,8 +17,14 @@ pub fn count_bits(bytes: &[u8], bits: Range<usize>) -> usize {
     let (before, whole, after) = split(bytes, bits);
     let (words, rest) = whole.as_chunks();
     before.chain(after).filter(|&index| bit(bytes, index)).count()
-        + words.iter().map(|word| u64::from_ne_bytes(*word).count_ones() as usize).sum::<usize>()
+        + count_in_words(words)
         + rest.iter().map(|byte| byte.count_ones() as usize).sum::<usize>()
+}
+
+/// Built for each generation of x86, of which the oldest has no instruction for this.
+#[multiversion::multiversion(targets("x86_64+avx512f+avx512vpopcntdq", "x86_64+avx2+popcnt"))]
+fn count_in_words(words: &[[u8; 8]]) -> usize {
+    words.iter().map(|word| u64::from_ne_bytes(*word).count_ones() as usize).sum()
 }
 
 pub fn find_bit(bytes: &[u8], bits: Range<usize>, wanted: bool) -> Option<usize> {

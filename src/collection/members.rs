@@ -119,7 +119,7 @@ impl<P: Payload> Members<P> {
     fn position(&self, name: &[u8]) -> Option<usize> {
         match self {
             Self::Numbers(pack) => {
-                Some(place_of(pack, parse_integer(name)?)).filter(|&at| pack.get(at) == name)
+                Some(place_of(pack, name)).filter(|&at| at < pack.len() && pack.get(at) == name)
             }
             Self::Packed(pack) => pack.position(P::WIDTH, 0, name).map(|at| at / P::WIDTH),
             Self::Indexed(indexed) => indexed.dict.position(name),
@@ -146,7 +146,7 @@ impl<P: Payload> Members<P> {
         self.make_room(name, value, position.is_none());
         match (&mut *self, position) {
             (Self::Numbers(pack), _) => {
-                pack.insert(place_of(pack, parse_integer(name).unwrap_or_default()), [name]);
+                pack.insert(place_of(pack, name), [name]);
             }
             (Self::Packed(pack), None) => {
                 [name, value][..P::WIDTH].iter().for_each(|element| pack.push(element));
@@ -213,9 +213,21 @@ impl<P: Payload> Members<P> {
     }
 }
 
-/// Where `number` is, or belongs.
-fn place_of(numbers: &Pack, number: i64) -> usize {
-    partition_point(numbers.len(), |index| parse_integer(numbers.get(index)) < Some(number))
+/// Where `number` is, or belongs. Of two integers with one sign, the longer is further from zero.
+fn place_of(numbers: &Pack, number: &[u8]) -> usize {
+    let is_less = |index| match (numbers.get(index), number) {
+        (a @ [b'-', ..], b @ [b'-', ..]) => {
+            a.len().cmp(&b.len()).then_with(|| a.iter().cmp(b)).is_gt()
+        }
+        ([b'-', ..], _) => true,
+        (_, [b'-', ..]) => false,
+        (a, b) => a.len().cmp(&b.len()).then_with(|| a.iter().cmp(b)).is_lt(),
+    };
+    // Most sets of numbers are made in ascending order.
+    match numbers.len() {
+        len @ 1.. if is_less(len - 1) => len,
+        len => partition_point(len, is_less),
+    }
 }
 
 impl<T: AsRef<[u8]>> FromIterator<T> for Set {

@@ -94,7 +94,8 @@ impl Interpreter {
             Run::new(&mut random, max_bytes).lend(host, || {
                 let (has_returned, value) = sandbox.call(lua, &script.function, keys, arguments)?;
                 if has_returned {
-                    return convert::write_reply(&value, reply).map(|()| None);
+                    return run::unguarded(lua, |_| convert::write_reply(&value, reply))
+                        .and(Ok(None));
                 }
                 Ok(Some(match value {
                     Value::Table(report) => failure::read_report(&report, script.digest)?,

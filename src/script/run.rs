@@ -87,12 +87,26 @@ pub fn check_output(bytes: usize) -> mlua::Result<()> {
     if steps % 4096 == 0 { poll() } else { Ok(()) }
 }
 
-/// Under a memory limit, the bindings guard each string that they make, at several times its cost.
-/// So values of a known size are made without the limit, which is checked afterwards.
+/// Under a memory limit, the bindings guard each value that they touch, at several times the cost.
+/// So that is done without the limit. `make` is given it, and must check it if it makes many.
 #[inline]
-pub fn unguarded<T>(lua: &Lua, make: impl FnOnce() -> mlua::Result<T>) -> mlua::Result<T> {
-    let limit = lua.set_memory_limit(0)?;
-    let made = make();
-    lua.set_memory_limit(limit)?;
-    if lua.used_memory() > limit { Err(mlua::Error::runtime("not enough memory")) } else { made }
+pub fn unguarded<T>(lua: &Lua, make: impl FnOnce(Limit) -> mlua::Result<T>) -> mlua::Result<T> {
+    let limit = Limit(lua.set_memory_limit(0)?);
+    let made = make(limit);
+    lua.set_memory_limit(limit.0)?;
+    limit.check(lua).and(made)
+}
+
+#[derive(Clone, Copy)]
+pub struct Limit(usize);
+
+impl Limit {
+    #[inline]
+    pub fn check(self, lua: &Lua) -> mlua::Result<()> {
+        if lua.used_memory() > self.0 {
+            Err(mlua::Error::runtime("not enough memory"))
+        } else {
+            Ok(())
+        }
+    }
 }

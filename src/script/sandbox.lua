@@ -5,6 +5,7 @@
 
 local describe, report = ...
 local real_pcall, real_xpcall, error, select, type = pcall, xpcall, error, select, type
+local concat, rawget, setfenv, tostring = table.concat, rawget, setfenv, tostring
 
 local globals, guarded = {}, {}
 local READ_ONLY = "Attempt to modify a readonly table"
@@ -105,7 +106,7 @@ function globals.load(reader, name)
     if piece == "" then break end
     pieces[#pieces + 1] = piece
   end
-  return globals.loadstring(table.concat(pieces), name or "=(load)")
+  return globals.loadstring(concat(pieces), name or "=(load)")
 end
 
 -- The collector's settings would outlast the script.
@@ -133,23 +134,38 @@ end
 
 local find, match, gmatch, gsub = string.find, string.match, string.gmatch, string.gsub
 
--- Matching goes one call deeper for each quantifier and capture.
-local function checked(pattern)
-  if type(pattern) == "string" and #pattern > 200 and select(2, gsub(pattern, "[()*+?-]", "")) > 200 then
-    error("pattern too complex")
+-- Matching goes one call deeper for each quantifier and capture. Asking a table is quicker than checking.
+local harmless, harmless_count = {}, 0
+
+local function check(pattern)
+  if type(pattern) ~= "string" then return end
+  if #pattern > 200 then
+    if select(2, gsub(pattern, "[()*+?-]", "")) > 200 then error("pattern too complex") end
+    return
   end
-  return pattern
+  if harmless_count == 1000 then harmless, harmless_count = {}, 0 end
+  harmless[pattern], harmless_count = true, harmless_count + 1
 end
 
 function string.find(text, pattern, start, is_plain)
-  return find(text, is_plain and pattern or checked(pattern), start, is_plain)
+  if not (is_plain or harmless[pattern]) then check(pattern) end
+  return find(text, pattern, start, is_plain)
 end
 
-function string.match(text, pattern, start) return match(text, checked(pattern), start) end
+function string.match(text, pattern, start)
+  if not harmless[pattern] then check(pattern) end
+  return match(text, pattern, start)
+end
 
-function string.gmatch(text, pattern) return gmatch(text, checked(pattern)) end
+function string.gmatch(text, pattern)
+  if not harmless[pattern] then check(pattern) end
+  return gmatch(text, pattern)
+end
 
-function string.gsub(text, pattern, ...) return gsub(text, checked(pattern), ...) end
+function string.gsub(text, pattern, replacement, count)
+  if not harmless[pattern] then check(pattern) end
+  return gsub(text, pattern, replacement, count)
+end
 
 string.gfind = string.gmatch
 
@@ -163,6 +179,10 @@ for name in ("bit cjson cmsgpack coroutine math os redis string struct table"):g
 end
 globals._G = environment
 getmetatable("").__metatable = guard({ __index = globals.string })
+
+-- Nothing needs Lua's own globals any more, and every error would search them for a name.
+local own = _G
+for name in pairs(own) do own[name] = nil end
 
 local function run(script, keys, arguments)
   globals.KEYS, globals.ARGV = keys, arguments

@@ -23,6 +23,7 @@ pub fn build() -> mlua::Result<(Lua, Sandbox)> {
     let helpers = (lua.create_function(failure::describe)?, lua.create_function(failure::report)?);
     let (environment, runner, forget) =
         lua.load(include_str!("sandbox.lua")).set_name("=sandbox").call(helpers)?;
+    lua.set_named_registry_value("_LOADED", lua.create_table()?)?;
     let triggers = HookTriggers::new().every_nth_instruction(INSTRUCTIONS_PER_POLL);
     lua.set_global_hook(triggers, |_, _| run::poll().and(Ok(VmState::Continue)))?;
     Ok((lua, Sandbox { environment, runner, forget }))
@@ -38,7 +39,7 @@ impl Sandbox {
         arguments: Args,
     ) -> mlua::Result<(bool, Value)> {
         let table = |words: Args| lua.create_sequence_from(words.iter().map(LuaString::wrap));
-        let (keys, arguments) = run::unguarded(lua, || Ok((table(keys)?, table(arguments)?)))?;
+        let (keys, arguments) = run::unguarded(lua, |_| Ok((table(keys)?, table(arguments)?)))?;
         self.runner.call((script, keys, arguments))
     }
 

@@ -158,22 +158,29 @@ fn bitop(call: &mut Call, args: Args) -> Result {
     let sources = sources.collect::<Result<Vec<_>>>()?;
     let len = sources.iter().map(|source| source.len()).max().unwrap_or(0);
 
-    let mut text = Text::default();
-    let result = text.edit(len);
-    result.fill(if matches!(&*operation, b"AND" | b"NOT") { 0xff } else { 0 });
-    for source in sources {
+    let mut result = sources[0].to_vec();
+    result.resize(len, 0);
+    if *operation == *b"NOT" {
+        result.iter_mut().for_each(|byte| *byte = !*byte);
+    }
+    for source in &sources[1..] {
         let (overlap, beyond) = result.split_at_mut(source.len());
-        let pairs = overlap.iter_mut().zip(source);
+        let pairs = overlap.iter_mut().zip(*source);
         match &*operation {
             b"OR" => pairs.for_each(|(byte, other)| *byte |= other),
-            b"XOR" | b"NOT" => pairs.for_each(|(byte, other)| *byte ^= other),
+            b"XOR" => pairs.for_each(|(byte, other)| *byte ^= other),
             _ => {
                 pairs.for_each(|(byte, other)| *byte &= other);
                 beyond.fill(0);
             }
         }
     }
-    if call.store(args[2], (len > 0).then(|| text.into_value()), EventClass::String, "set") {
+    if call.store(
+        args[2],
+        (len > 0).then(|| Text::Edited(result.into()).into_value()),
+        EventClass::String,
+        "set",
+    ) {
         call.journal(args);
     }
     call.count(len)

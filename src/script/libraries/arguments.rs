@@ -56,6 +56,9 @@ impl Arguments<'_> {
     }
 
     pub fn number(&self, index: usize) -> Result<f64> {
+        if let Some(number) = self.values.get(index).and_then(number) {
+            return Ok(number);
+        }
         self.lua.coerce_number(self.value(index))?.ok_or_else(|| self.expected(index, "number"))
     }
 

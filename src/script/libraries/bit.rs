@@ -1,7 +1,7 @@
 //! `bit`: operations on the low 32 bits of numbers.
 
 use super::{Arguments, Library};
-use mlua::Result;
+use mlua::{Result, Value};
 
 pub fn fill(bit: &Library) -> Result<()> {
     let unary =
@@ -40,5 +40,8 @@ pub fn fill(bit: &Library) -> Result<()> {
 }
 
 fn bits(arguments: &Arguments, index: usize) -> Result<i32> {
+    if let Some(&Value::Integer(number)) = arguments.values.get(index) {
+        return Ok(number as i32);
+    }
     Ok(arguments.number(index)?.round_ties_even() as i128 as i32)
 }

@@ -4,7 +4,7 @@ use super::arguments::type_name;
 use super::{Arguments, Library, json_parser, number};
 use crate::script::convert::Ignored;
 use crate::script::run;
-use mlua::{LuaString, MultiValue, Result, Table, Value};
+use mlua::{MultiValue, Result, Table, Value};
 use std::io::Write;
 
 /// Both ways go one call deeper for each level, so the settings cannot raise it.
@@ -77,13 +77,17 @@ pub fn fill(cjson: &Library) -> Result<()> {
         })?;
     }
     cjson.add("encode", |arguments| {
-        let mut encoder = Encoder { arguments, settings: settings(arguments)?, out: Vec::new() };
-        encoder.value(&arguments.values[0], 0)?;
-        Ok(LuaString::wrap(encoder.out))
+        let mut encoder =
+            Encoder { arguments, settings: settings(arguments)?, out: Vec::with_capacity(256) };
+        run::unguarded(arguments.lua, |_| {
+            encoder.value(&arguments.values[0], 0)?;
+            arguments.lua.create_string(encoder.out)
+        })
     })?;
     cjson.add("decode", |arguments| {
         let settings = settings(arguments)?;
-        json_parser::parse(arguments, &arguments.string(0)?.as_bytes(), settings)
+        let text = arguments.string(0)?.as_bytes();
+        run::unguarded(arguments.lua, |limit| json_parser::parse(arguments, &text, settings, limit))
     })?;
     cjson.table.set("null", Value::NULL)?;
     cjson.table.set("_NAME", "cjson")?;
@@ -221,6 +225,10 @@ impl Encoder<'_> {
     fn string(&mut self, text: &[u8]) {
         self.out.push(b'"');
         for &byte in text {
+            if byte > b'/' && byte != b'\\' && byte != 0x7f {
+                self.out.push(byte);
+                continue;
+            }
             match json_parser::ESCAPES.iter().find(|&&(_, plain)| plain == byte) {
                 Some(&(letter, _)) => self.out.extend([b'\\', letter]),
                 None if byte.is_ascii_control() => {
@@ -237,6 +245,13 @@ impl Encoder<'_> {
         let digits = self.settings.precision as usize;
         if number.fract() == 0.0 && number != 0.0 && number.abs() < 10_f64.powi(digits as i32) {
             return Ok(write!(self.out, "{}", number as i64)?);
+        }
+        // Where the shortest spelling is short enough, rounding would give the same.
+        let mut buffer = zmij::Buffer::new();
+        let shortest = buffer.format(number);
+        if number.fract().abs() > 0.0 && number.abs() >= 1e-4 && shortest.len() <= digits {
+            self.out.extend(shortest.bytes());
+            return Ok(());
         }
         let scientific = format!("{number:.*e}", digits - 1);
         let Some((mantissa, exponent)) = scientific.split_once('e') else {

@@ -3,6 +3,7 @@
 
 use super::json::ARRAY_MARK;
 use super::{Arguments, JsonSettings};
+use crate::script::run::Limit;
 use mlua::{Error, Result, Table, Value};
 
 /// The letter after a backslash, and the byte that it stands for.
@@ -47,14 +48,20 @@ impl Token {
 struct Parser<'a> {
     arguments: &'a Arguments<'a>,
     settings: JsonSettings,
+    limit: Limit,
     text: &'a [u8],
     at: usize,
     /// Where the last token began, or went wrong.
     token_at: usize,
 }
 
-pub fn parse(arguments: &Arguments, text: &[u8], settings: JsonSettings) -> Result<Value> {
-    let mut parser = Parser { arguments, settings, text, at: 0, token_at: 0 };
+pub fn parse(
+    arguments: &Arguments,
+    text: &[u8],
+    settings: JsonSettings,
+    limit: Limit,
+) -> Result<Value> {
+    let mut parser = Parser { arguments, settings, limit, text, at: 0, token_at: 0 };
     let first = parser.token();
     let value = parser.value(first, 0)?;
     match parser.token() {
@@ -115,6 +122,7 @@ impl Parser<'_> {
         }
         loop {
             item(self, &table, token)?;
+            self.limit.check(self.arguments.lua)?;
             match self.token() {
                 Token::Mark(b',') => token = self.token(),
                 Token::Mark(mark) if mark == end => return Ok(table),

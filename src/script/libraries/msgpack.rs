@@ -2,8 +2,8 @@
 
 use super::{Arguments, Library, number};
 use crate::script::convert::Ignored;
-use crate::script::run;
-use mlua::{Error, LuaString, MultiValue, Result, Table, Value};
+use crate::script::run::{self, Limit};
+use mlua::{Error, MultiValue, Result, Table, Value};
 use rmp::{Marker, decode, encode};
 
 /// Deeper tables are packed as nil, which also ends a cycle.
@@ -15,9 +15,11 @@ pub fn fill(cmsgpack: &Library) -> Result<()> {
         if arguments.len() == 0 {
             return Err(arguments.bad(usize::MAX, "MessagePack pack needs input."));
         }
-        let mut out = Vec::new();
-        arguments.values.iter().try_for_each(|value| pack(&mut out, value, 0))?;
-        Ok(LuaString::wrap(out))
+        let mut out = Vec::with_capacity(256);
+        run::unguarded(arguments.lua, |_| {
+            arguments.values.iter().try_for_each(|value| pack(&mut out, value, 0))?;
+            arguments.lua.create_string(out)
+        })
     })?;
     cmsgpack.add("unpack", |arguments| unpack_some(arguments, 0, 0))?;
     cmsgpack
@@ -80,7 +82,9 @@ fn unpack_some(arguments: &Arguments, limit: i64, offset: i64) -> Result<MultiVa
         (packed.get(offset as usize..).ok_or_else(beyond)?, MultiValue::new());
     let wants_all = limit == 0 && offset == 0;
     while !rest.is_empty() && (wants_all || (values.len() as i64) < limit) {
-        values.push_back(unpack(arguments, &mut rest, 0)?);
+        values.push_back(run::unguarded(arguments.lua, |limit| {
+            unpack(arguments, &mut rest, 0, limit)
+        })?);
         run::check_output(values.len() * size_of::<Value>())?;
     }
     if !wants_all {
@@ -93,11 +97,12 @@ fn unpack_some(arguments: &Arguments, limit: i64, offset: i64) -> Result<MultiVa
     Ok(values)
 }
 
-fn unpack(arguments: &Arguments, input: &mut &[u8], depth: usize) -> Result<Value> {
+fn unpack(arguments: &Arguments, input: &mut &[u8], depth: usize, limit: Limit) -> Result<Value> {
     let (lua, missing) = (arguments.lua, || arguments.error("Missing bytes in input."));
     if depth > MAX_UNPACKED_DEPTH {
         return Err(arguments.error("stack overflow (in function mp_decode_to_lua_array)"));
     }
+    limit.check(lua)?;
     let number = |read: Option<f64>| read.map(Value::Number).ok_or_else(missing);
     match Marker::from_u8(*input.first().ok_or_else(missing)?) {
         Marker::Null => decode::read_nil(input).map(|()| Value::Nil).map_err(|_| missing()),
@@ -124,17 +129,21 @@ fn unpack(arguments: &Arguments, input: &mut &[u8], depth: usize) -> Result<Valu
         Marker::FixArray(_) | Marker::Array16 | Marker::Array32 => {
             let table = lua.create_table()?;
             for index in 1..=decode::read_array_len(input).map_err(|_| missing())? {
-                table.raw_set(index, unpack(arguments, input, depth + 1)?)?;
+                table.raw_set(index, unpack(arguments, input, depth + 1, limit)?)?;
             }
             Ok(Value::Table(table))
         }
         Marker::FixMap(_) | Marker::Map16 | Marker::Map32 => {
             let table = lua.create_table()?;
             for _ in 0..decode::read_map_len(input).map_err(|_| missing())? {
-                table.raw_set(
-                    unpack(arguments, input, depth + 1)?,
-                    unpack(arguments, input, depth + 1)?,
-                )?;
+                let key = unpack(arguments, input, depth + 1, limit)?;
+                if key.is_nil() || key.as_number().is_some_and(f64::is_nan) {
+                    return Err(Error::runtime(format!(
+                        "table index is {}",
+                        if key.is_nil() { "nil" } else { "NaN" }
+                    )));
+                }
+                table.raw_set(key, unpack(arguments, input, depth + 1, limit)?)?;
             }
             Ok(Value::Table(table))
         }

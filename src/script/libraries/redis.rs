@@ -57,7 +57,7 @@ fn call(arguments: &Arguments) -> Result<std::result::Result<Value, String>> {
         run::with(|run, host| match host.call(words, run.protocol) {
             [b'-', text @ .., _, _] => Ok(Err(String::from_utf8_lossy(text).into())),
             mut reply @ [b':', ..] => read_reply(lua, &mut reply).map(Ok),
-            mut reply => run::unguarded(lua, || read_reply(lua, &mut reply)).map(Ok),
+            mut reply => run::unguarded(lua, |_| read_reply(lua, &mut reply)).map(Ok),
         })
     });
     outcome.unwrap_or_else(|text| Ok(Err(text.into())))

@@ -1,7 +1,8 @@
 //! Memory, as the kernel counts it, and how long one client can hold up the rest.
 
 use crate::load::{body, expect, fill, subscribers};
-use crate::machine::{ALWAYS, Contender, Mode, resident_bytes};
+use crate::machine::{ALWAYS, Contender, Mode, cpu_time, resident_bytes};
+use crate::support::client::Client;
 use crate::support::server::{IN_MEMORY, Server};
 use std::time::{Duration, Instant};
 
@@ -69,6 +70,41 @@ pub static ROWS: &[Row] = &[
         name: "longest pause, compaction of 3 million entries, ms",
         measure: |contender| longest_pause(&contender.start(UNCOMPACTED), "BGREWRITEAOF"),
     },
+    Row {
+        name: "idle CPU, a million overdue pending entries, %",
+        measure: |contender| {
+            idle_percent(contender, |client| {
+                fill(client, ENTRIES);
+                client.call("XGROUP CREATE jobs crew 0");
+                (0..100).for_each(|_| {
+                    drop(client.call("XREADGROUP GROUP crew w COUNT 10000 STREAMS jobs >"))
+                });
+            })
+        },
+    },
+    Row {
+        name: "idle CPU, 100,000 streams with a pending entry each, %",
+        measure: |contender| {
+            idle_percent(contender, |client| {
+                for request in [
+                    "XADD @ * f v",
+                    "XGROUP CREATE @ crew 0",
+                    "XREADGROUP GROUP crew w STREAMS @ >",
+                ] {
+                    repeat(client, request, 100_000);
+                }
+            })
+        },
+    },
+    Row {
+        name: "idle CPU, a million scheduled entries, %",
+        measure: |contender| match contender.name {
+            "aeddy" => idle_percent(contender, |client| {
+                repeat(client, "XSCHEDULE jobs IN 3600000 name @", ENTRIES)
+            }),
+            _ => f64::NAN,
+        },
+    },
     Row { name: "restart from a log of 1 million entries, ms", measure: restart },
 ];
 
@@ -89,13 +125,32 @@ fn per_stored_entry(server: &Server) -> f64 {
 
 fn per_key(contender: &Contender, request: &str) -> f64 {
     let server = contender.start(IN_MEMORY);
-    let mut client = server.client();
-    let add = |batch| {
+    growth(&server, || repeat(&mut server.client(), request, ENTRIES)) / ENTRIES as f64
+}
+
+/// Sends `request` so many times, each time with another name for its `@`.
+fn repeat(client: &mut Client, request: &str, count: usize) {
+    for batch in 0..count / 1000 {
         let line = |index| request.replace('@', &format!("key:{batch}:{index}")) + "\r\n";
         client.send_bytes((0..1000).map(line).collect::<String>().as_bytes());
         (0..1000).for_each(|_| assert!(!client.receive().unwrap().is_error()));
-    };
-    growth(&server, || (0..ENTRIES / 1000).for_each(add)) / ENTRIES as f64
+    }
+}
+
+/// With ten ticks a second, this is also the milliseconds in a tick. The peers refuse the policies.
+fn idle_percent(contender: &Contender, prepare: fn(&mut Client)) -> f64 {
+    const WINDOW: Duration = Duration::from_secs(3);
+    let server = contender.start(IN_MEMORY);
+    let mut client = server.client();
+    client.call(
+        "CONFIG SET group-policy '* * redeliver-after 100ms max-deliveries 5 consumer-ttl 1s'",
+    );
+    client.call("CONFIG SET stream-policy '* max-age 1d'");
+    prepare(&mut client);
+    std::thread::sleep(Duration::from_millis(500));
+    let before = cpu_time(&server);
+    std::thread::sleep(WINDOW);
+    100.0 * (cpu_time(&server) - before).div_duration_f64(WINDOW)
 }
 
 fn per_subscriber(server: &Server) -> f64 {

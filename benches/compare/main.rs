@@ -69,7 +69,13 @@ fn main() {
     for row in footprint::ROWS.iter().filter(|row| is_wanted(row.name)) {
         let figures =
             in_turn(options.rounds.min(3), |contender| (row.measure)(contender), |&figure| figure);
-        println!("| {} | {} |", row.name, figures.map(|figure| format!("{figure:.1}")).join(" | "));
+        println!(
+            "| {} | {} |",
+            row.name,
+            figures
+                .map(|figure| if figure.is_nan() { String::new() } else { format!("{figure:.1}") })
+                .join(" | ")
+        );
     }
 }
 

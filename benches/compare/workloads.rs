@@ -88,6 +88,13 @@ pub static WORKLOADS: &[Workload] = &[
         run: |server, scale| load::patterns(server, scale, "*.t#.*"),
     },
     Workload {
+        name: "XADD, over 100,000 streams, pipeline 64",
+        mode: IN_MEMORY,
+        run: |server, scale| {
+            xadd(server, 1.5e6 * scale, "-c 16 -P 64 -r 100000 XADD jobs:__rand_int__")
+        },
+    },
+    Workload {
         name: "SET, 100,000 keys, pipeline 64",
         mode: IN_MEMORY,
         run: |server, scale| {

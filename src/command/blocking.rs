@@ -105,6 +105,9 @@ pub(super) fn wake(state: &mut State, table: &Table, id: ClientId, reason: Wake)
         }
         Wake::Fail(error) => call.fail(&error),
     }
+    if !call.state.config.group_policies.is_empty() {
+        super::stream::mark_readers_seen(call.state, waiter.db, &waiter.wait);
+    }
     drop(waiter);
     call.end_reply(0);
     let waiting = call.waiting.take();
@@ -140,6 +143,8 @@ fn serve_key(state: &mut State, table: &Table, db: DbIndex, key: &[u8]) {
 
 /// Attends to at most `max` of the waiters whose time has come.
 pub fn serve_alarms(state: &mut State, table: &Table, max: usize) {
+    state.waiters.ring_key_alarms(state.clock.uptime(), max);
+    serve_signals(state, table);
     for _ in 0..max {
         let now = state.clock.uptime();
         let Some((_, id)) = state.waiters.next_alarm().filter(|&(alarm, _)| alarm <= now) else {

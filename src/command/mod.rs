@@ -41,7 +41,7 @@ mod transaction;
 
 pub use blocking::{retry_all, serve_alarms, serve_signals};
 pub use call::Call;
-pub use stream::apply_note;
+pub use stream::{Chores, add_due_entries, apply_note};
 pub use table::Table;
 
 use error::{Error, Result};
@@ -50,6 +50,7 @@ use spec::{Family, Flag, Spec};
 
 static FAMILIES: &[&Family] = &[
     &stream::FAMILY,
+    &stream::SCHEDULING,
     &pubsub::FAMILY,
     &string::FAMILY,
     &bitmap::FAMILY,

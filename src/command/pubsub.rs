@@ -2,11 +2,11 @@
 
 use super::Flag::*;
 use super::blocking::Patience;
-use super::{Call, Error, Family, Flag, Keys, Result, Spec};
+use super::{Call, Error, Family, Flag, Keys, Result, Spec, stream};
 use crate::glob;
 use crate::pubsub::{Audience, Kind};
 use crate::resp::Args;
-use crate::state::Publisher;
+use crate::state::{Care, DbIndex, Publisher};
 
 const JOIN: &[Flag] = &[DenyOom, PubSub, NoScript, Loading, Stale, WhileSubscribed, Pushes];
 const LEAVE: &[Flag] = &[PubSub, NoScript, Loading, Stale, WhileSubscribed, Pushes];
@@ -137,9 +137,30 @@ fn confirm(call: &mut Call, kind: Kind, verb: &str, name: Option<&[u8]>) {
 
 #[inline]
 fn publish(call: &mut Call, args: Args, kind: Kind) -> Result {
+    let policy = call.state.config.channel_policies.find(&args[1..2]).cloned();
+    if let Some(key) = policy.as_ref().and_then(|policy| policy.archive.as_ref()) {
+        archive(call, key, args)?;
+    }
+    // A message that follows a write in the same step may well be news of that write.
+    let journal = &call.state.journal;
+    let position = if journal.is_mid_step() { journal.binding_with_step() } else { 0 };
+    let care =
+        Care { position, pauses_publisher: policy.is_some_and(|policy| policy.pauses_publisher) };
     let mut publisher = Publisher { id: call.id, pushes: &mut call.pushes };
-    let receivers = call.state.publish(kind, args[1], args[2], Some(&mut publisher), 0);
+    let receivers = call.state.publish(kind, args[1], args[2], Some(&mut publisher), care);
     call.count(receivers)
+}
+
+/// Channels belong to no database, so archives are all in the first.
+fn archive(call: &mut Call, key: &[u8], args: Args) -> Result {
+    call.enter_keyspace()?;
+    call.reserve(args[1].len() + args[2].len() + 4 * key.len() + 512)?;
+    let fields = [b"channel", args[1], b"message", args[2]];
+    stream::append(call.state, DbIndex::default(), key, &fields)
+        .map_err(|error| format!("{} (the channel's archive)", error.text()))?;
+    call.state.stats.archived_messages += 1;
+    call.state.script.iter_mut().for_each(|script| script.has_written = true);
+    Ok(())
 }
 
 fn channels(call: &mut Call, args: Args, kind: Kind) -> Result {

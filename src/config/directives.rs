@@ -251,6 +251,22 @@ pub static DIRECTIVES: &[Directive] = &[
         set: Setter::Words(|config, words, placement| config.stream_policies.set(words, placement)),
     },
     Directive {
+        name: "group-policy",
+        syntax: "<key-glob> <group-glob> [redeliver-after <duration>] [max-deliveries <count>] [dead-letter <key>] [consumer-ttl <duration>]",
+        mutability: Mutability::AtRunTime,
+        show: |config| config.group_policies.to_string(),
+        set: Setter::Words(|config, words, placement| config.group_policies.set(words, placement)),
+    },
+    Directive {
+        name: "channel-policy",
+        syntax: "<channel-glob> [archive <stream-key>] [slow-subscriber disconnect|pause-publisher]",
+        mutability: Mutability::AtRunTime,
+        show: |config| config.channel_policies.to_string(),
+        set: Setter::Words(|config, words, placement| {
+            config.channel_policies.set(words, placement)
+        }),
+    },
+    Directive {
         name: "notify-keyspace-events",
         syntax: "<letters>",
         mutability: Mutability::AtRunTime,

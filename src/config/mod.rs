@@ -12,9 +12,10 @@ pub use directives::{DIRECTIVES, Directive, Mutability};
 pub use notifications::{EventClass, Notifications};
 pub use output_limits::{ClientClass, OutputLimits};
 pub use persistence::{Fsync, SaveRule};
-pub use policy::{Policies, StreamPolicy};
+pub use policy::{GroupPolicy, StreamPolicy};
 pub use reader::ConfigError;
 
+use policy::{ChannelPolicy, GroupRule, Policies};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -54,6 +55,8 @@ pub struct Config {
     pub(crate) stream_idmp_duration: u32,
     pub(crate) stream_idmp_maxsize: u32,
     pub(crate) stream_policies: Policies<StreamPolicy>,
+    pub(crate) group_policies: Policies<GroupRule>,
+    pub(crate) channel_policies: Policies<ChannelPolicy>,
     pub(crate) notifications: Notifications,
     pub(crate) busy_reply_threshold_ms: usize,
     pub(crate) script_max_memory: usize,
@@ -93,6 +96,8 @@ impl Default for Config {
             stream_idmp_duration: 100,
             stream_idmp_maxsize: 100,
             stream_policies: Policies::default(),
+            group_policies: Policies::default(),
+            channel_policies: Policies::default(),
             notifications: Notifications::default(),
             busy_reply_threshold_ms: 5000,
             script_max_memory: 1 << 30,

@@ -35,6 +35,15 @@ pub struct OutputLimit {
 }
 
 impl OutputLimit {
+    #[inline]
+    pub fn lower_bytes(&self) -> usize {
+        [self.hard_bytes, self.soft_bytes]
+            .into_iter()
+            .filter(|&limit| limit > 0)
+            .min()
+            .unwrap_or(usize::MAX)
+    }
+
     /// Whether a backlog of `bytes` is clear of both limits.
     #[inline]
     pub fn allows(&self, bytes: usize) -> bool {

@@ -2,6 +2,7 @@
 
 use super::Engine;
 use super::upkeep::Upkeep;
+use crate::command;
 use crate::config::ClientClass;
 use crate::state::Closing;
 use std::time::Duration;
@@ -21,7 +22,8 @@ impl Engine {
         self.state.keyspace.now_seconds = self.state.clock.uptime().as_secs() as u32;
         self.tend_clients();
         self.expire_keys();
-        self.cron.upkeep.run_slice(&mut self.state);
+        self.state.tend_jams();
+        self.tend_streams();
 
         let uptime = self.state.clock.uptime();
         self.state.note_peak_memory();
@@ -32,6 +34,11 @@ impl Engine {
         }
         self.state.stop_timing();
         Duration::from_secs(1) / self.state.config.hz
+    }
+
+    pub(super) fn tend_streams(&mut self) {
+        self.cron.upkeep.run_slice(&mut self.state);
+        command::serve_signals(&mut self.state, &self.table);
     }
 
     /// Looks at enough clients to see each about once a second.
@@ -49,8 +56,10 @@ impl Engine {
             state.enforce_output_limits(id, 0);
             let client = &state.clients[id];
             // Subscribers and blocked readers are silent by design.
-            let may_time_out =
-                !timeout.is_zero() && client.class() == ClientClass::Normal && !client.is_blocked;
+            let may_time_out = !timeout.is_zero()
+                && client.class() == ClientClass::Normal
+                && !client.is_blocked
+                && !client.is_paused();
             if may_time_out && state.clock.uptime() - client.active_at > timeout {
                 log::debug!("Disconnecting {client}: idle for longer than the timeout");
                 state.close_client(id, Closing::Now);

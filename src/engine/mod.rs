@@ -74,6 +74,7 @@ impl Engine {
     /// Forgets a client. Its ID may be given to another.
     pub fn disconnect(&mut self, id: ClientId) {
         self.state.reset_client(id);
+        self.state.resume_publishers(id);
         self.state.clients.remove(id);
     }
 
@@ -96,6 +97,7 @@ impl Engine {
             self.state.stats.output_bytes += bytes as u64;
             // A client that is still taking a long reply is not idle.
             self.state.clients[id].active_at = self.state.clock.uptime();
+            self.state.note_progress(id);
         }
         Ok(flushed)
     }
@@ -110,18 +112,25 @@ impl Engine {
         let state = &self.state;
         let alarm = state.waiters.next_alarm().map(|(alarm, _)| alarm);
         let expiry = state.keyspace.next_expired_at_ms().map(|at_ms| state.clock.uptime_at(at_ms));
+        let scheduled =
+            state.keyspace.next_scheduled_ms().map(|at_ms| state.clock.uptime_at(at_ms));
         let upkeep = self.cron.upkeep.is_behind().then_some(Duration::ZERO);
         let store = state.store.as_ref().and_then(|store| store.next_deadline());
-        [alarm, expiry, upkeep, store].into_iter().flatten().min()
+        [alarm, state.waiters.next_key_alarm(), expiry, scheduled, upkeep, store]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
-    /// Does a bounded slice of what is due: timeouts, key expiry, and trimming that cron fell behind on.
+    /// Does a bounded slice of what is due: scheduled entries, timeouts, key expiry, and what cron fell
+    /// behind on.
     pub fn meet_deadlines(&mut self) {
         self.state.stop_timing();
+        command::add_due_entries(&mut self.state, DEADLINES_PER_SLICE);
         command::serve_alarms(&mut self.state, &self.table, DEADLINES_PER_SLICE);
         self.expire_keys();
         if self.cron.upkeep.is_behind() {
-            self.cron.upkeep.run_slice(&mut self.state);
+            self.tend_streams();
         }
         self.state.stop_timing();
     }
@@ -157,9 +166,15 @@ impl Engine {
         }
     }
 
-    /// Whether a client has written more than the disk has kept up with, and should not be read.
-    pub fn outruns_disk(&self, id: ClientId) -> bool {
-        self.state.clients[id].wrote_up_to > self.state.marks.admitted
+    /// Whether a client has outrun the disk or a subscriber, and should not be read for now.
+    pub fn must_wait(&self, id: ClientId) -> bool {
+        let client = &self.state.clients[id];
+        client.wrote_up_to > self.state.marks.admitted || client.is_paused()
+    }
+
+    /// Whether flushing has left some client with requests to run, or with output.
+    pub fn has_work(&self) -> bool {
+        self.state.clients.has_work()
     }
 
     /// For an engine with no store: keeps effects from now on, for [`take_journal`](Self::take_journal).

@@ -1,7 +1,9 @@
-//! serverCron's walk over the streams: PEL idle accounting, `stream-policy`, and IDMP keys.
+//! serverCron's walk over the streams: PEL idle accounting, `stream-policy`, `group-policy`, and IDMP keys.
 //!
 //! A slice is bounded in steps of work and not in time, so it behaves the same in virtual time.
 
+use crate::collection::Text;
+use crate::command::Chores;
 use crate::config::StreamPolicy;
 use crate::state::{DbIndex, State, StreamTotals};
 use crate::stream::{References, Retention, Stream, StreamId, Trim};
@@ -65,7 +67,7 @@ impl Upkeep {
     fn remove_surplus(&mut self, state: &mut State, position: usize, steps: &mut usize) -> usize {
         let now_ms = state.clock.unix_ms();
         let key = state.keyspace[self.db].streams().at(position).0;
-        let (policy, key_len) = (state.config.stream_policies.for_key(key).cloned(), key.len());
+        let (policy, key_len) = (state.config.stream_policy(key).cloned(), key.len());
         // One refusal stands for the slice, since asking a full disk again is slow.
         self.lacks_room =
             self.lacks_room || (policy.is_some() && state.reserve(key_len + 256).is_err());
@@ -98,9 +100,11 @@ impl Upkeep {
 
     fn account(&mut self, state: &mut State, position: usize, steps: &mut usize) {
         let from = self.next_group.take().unwrap_or_default();
-        let Some((_, mut stream)) = state.keyspace[self.db].stream_at(position) else { return };
+        let Some((key, mut stream)) = state.keyspace[self.db].stream_at(position) else { return };
         let Stream { log, groups, .. } = &mut *stream;
-        let last_step = *steps + STEPS_PER_SLICE;
+        // When a consumer last polled is not stored, so its silence counts from the start at most.
+        let (now_ms, uptime_ms) = (state.clock.unix_ms(), state.clock.uptime().as_millis() as u64);
+        let (last_step, mut to_do) = (*steps + STEPS_PER_SLICE, Vec::new());
         groups.change_from(&from, |name, group| {
             if *steps >= last_step {
                 self.next_group = Some(name.into());
@@ -109,8 +113,23 @@ impl Upkeep {
             let figures = group.account(log);
             *steps += if figures.pending > 0 { STEPS_PER_PENDING_LIST } else { 2 };
             self.totals.add_group(figures);
+            let chores = Chores::find(
+                group,
+                &state.config.group_policy(key, name),
+                now_ms,
+                uptime_ms,
+                steps,
+            );
+            if !chores.is_empty() {
+                *steps += chores.steps();
+                to_do.push((Text::new(key), Text::new(name), chores));
+            }
             true
         });
+        drop(stream);
+        for (key, group, chores) in to_do {
+            self.has_backlog |= chores.carry_out(state, self.db, [&key, &group]);
+        }
     }
 }
 

@@ -124,9 +124,10 @@ impl Background {
 
     fn begin_capture(&mut self, state: &mut State, folder: &Folder, path: PathBuf, origin: Origin) {
         state.keyspace.begin_capture();
+        let preamble = (origin, state.keyspace.copy_schedules());
         let (disk, is_cancelled) = (folder.disk.clone(), self.is_cancelled.clone());
         self.helper.submit(move |draft| {
-            *draft = Some(Draft::begin(&disk, &path, origin, is_cancelled));
+            *draft = Some(Draft::begin(&disk, &path, preamble, is_cancelled));
             News::SliceWritten
         });
     }

@@ -26,12 +26,20 @@ impl<W: Write> FileWriter<W> {
     pub fn new(out: W, facts: &[(&str, String)]) -> Self {
         let mut out = Encoder::new(out);
         out.bytes(format!("REDIS{VERSION:04}").as_bytes());
-        for (name, value) in facts {
-            out.byte(AUXILIARY);
-            out.string(name.as_bytes());
-            out.string(value.as_bytes());
-        }
-        Self { out, db: None }
+        let mut writer = Self { out, db: None };
+        facts.iter().for_each(|(name, value)| writer.put_fact(name, value.as_bytes()));
+        writer
+    }
+
+    fn put_fact(&mut self, name: &str, value: &[u8]) {
+        self.out.byte(AUXILIARY);
+        self.out.string(name.as_bytes());
+        self.out.string(value);
+    }
+
+    pub fn add_fact(&mut self, name: &str, value: &[u8]) -> io::Result<()> {
+        self.put_fact(name, value);
+        self.out.spill_if_full()
     }
 
     /// Keys may come in any order, and from any database.

@@ -10,6 +10,6 @@ mod writer;
 pub use batch::Batch;
 pub use float::{Extended, parse_double, parse_rounded, spell_double};
 pub use number::{parse_digits, parse_integer};
-pub use request::{Args, OwnedArgs, Parser, Request};
+pub use request::{Args, OwnedArgs, Parser, Request, decode_words};
 pub use words::{quote, split_words};
 pub use writer::{Protocol, Writer};

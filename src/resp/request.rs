@@ -153,6 +153,13 @@ fn any_header(input: &[u8], bad: ProtocolError, long: ProtocolError) -> Parsed<'
     Ok(Some((parse_integer(&input[1..end]).ok_or(bad)?, rest)))
 }
 
+/// The words of one array of strings that is all of `encoded`.
+pub fn decode_words(encoded: &[u8]) -> Option<Vec<&[u8]>> {
+    let mut words = Vec::new();
+    let request = Parser::default().parse(encoded, usize::MAX, &mut words);
+    (request == Ok(Request::Multibulk(encoded.len()))).then_some(words)
+}
+
 /// A request that outlives its buffer: queued by MULTI, or waiting to be tried again.
 #[derive(Default)]
 pub struct OwnedArgs {

@@ -78,12 +78,12 @@ impl Encoder<'_> {
             self.reply.verbatim_as(format, &text.as_bytes());
         } else if let Value::Table(map) = field("map")? {
             self.reply.map(map.pairs::<Ignored, Ignored>().count());
-            map.for_each(|key, value| {
-                self.value(&key, depth).and_then(|()| self.value(&value, depth))
-            })?;
+            for pair in map.pairs() {
+                <[Value; 2]>::from(pair?).iter().try_for_each(|value| self.value(value, depth))?;
+            }
         } else if let Value::Table(set) = field("set")? {
             self.reply.set(set.pairs::<Ignored, Ignored>().count());
-            set.for_each(|key, _: Ignored| self.value(&key, depth))?;
+            set.pairs::<Value, Ignored>().try_for_each(|pair| self.value(&pair?.0, depth))?;
         } else {
             return Ok(false);
         }

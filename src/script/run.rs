@@ -63,7 +63,11 @@ pub fn with<T>(act: impl FnOnce(&mut Run, &mut dyn Host) -> T) -> T {
     CURRENT.with(|Lent { run, host }| act(run, host))
 }
 
+/// Lua counts instructions across runs, so this can also be called between them.
 pub fn poll() -> mlua::Result<()> {
+    if !CURRENT.is_set() {
+        return Ok(());
+    }
     with(|run, host| {
         run.is_killed = run.is_killed || !host.poll();
         if run.is_killed {
@@ -74,7 +78,7 @@ pub fn poll() -> mlua::Result<()> {
     })
 }
 
-/// For a loop that turns tables into `bytes` of something. A table can hold itself, or another
+/// For each step of work that Lua does not count, which has made `bytes` of something so far. A table can hold itself, or another
 /// twice over, so that a few lines of Lua stand for more than any memory or patience.
 pub fn check_output(bytes: usize) -> mlua::Result<()> {
     let (is_too_large, steps) = with(|run, _| {
@@ -84,7 +88,7 @@ pub fn check_output(bytes: usize) -> mlua::Result<()> {
     if is_too_large {
         return Err(mlua::Error::runtime("not enough memory"));
     }
-    if steps % 4096 == 0 { poll() } else { Ok(()) }
+    if steps % 256 == 0 { poll() } else { Ok(()) }
 }
 
 /// Under a memory limit, the bindings guard each value that they touch, at several times the cost.

@@ -3,7 +3,7 @@
 -- Lua 5.1 has no read-only tables. So a script is given empty ones that look things up in the real
 -- ones, and the few functions that write past a metatable refuse them.
 
-local describe, report = ...
+local describe, report, poll = ...
 local real_pcall, real_xpcall, error, select, type = pcall, xpcall, error, select, type
 local concat, rawget, setfenv, tostring = table.concat, rawget, setfenv, tostring
 
@@ -84,6 +84,20 @@ function globals.xpcall(work, handler)
     if is_killed then return raised end
     return handler(seen)
   end))
+end
+
+-- A new coroutine counts its instructions from zero, so short ones would never be interrupted.
+
+local create, wrap = coroutine.create, coroutine.wrap
+
+function coroutine.create(body)
+  poll()
+  return create(body)
+end
+
+function coroutine.wrap(body)
+  poll()
+  return wrap(body)
 end
 
 -- Loading code. Bytecode can break out of any sandbox.

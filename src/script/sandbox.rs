@@ -20,7 +20,11 @@ pub fn build() -> mlua::Result<(Lua, Sandbox)> {
     let standard = StdLib::STRING | StdLib::TABLE | StdLib::MATH | StdLib::OS;
     let lua = Lua::new_with(standard, LuaOptions::default())?;
     libraries::install(&lua)?;
-    let helpers = (lua.create_function(failure::describe)?, lua.create_function(failure::report)?);
+    let helpers = (
+        lua.create_function(failure::describe)?,
+        lua.create_function(failure::report)?,
+        lua.create_function(|_, ()| run::poll())?,
+    );
     let (environment, runner, forget) =
         lua.load(include_str!("sandbox.lua")).set_name("=sandbox").call(helpers)?;
     lua.set_named_registry_value("_LOADED", lua.create_table()?)?;

@@ -28,7 +28,7 @@ pub struct Sockets {
     /// Every client is read into this one buffer.
     read_buffer: Vec<u8>,
     to_flush: Vec<ClientId>,
-    /// The clients that are not being read, because the disk is behind with their writes.
+    /// The clients that are not being read, because the disk or a subscriber is behind.
     paused: Vec<ClientId>,
 }
 
@@ -147,7 +147,7 @@ impl Sockets {
         if engine.is_behind(id) {
             return Progress::More;
         }
-        if engine.outruns_disk(id) {
+        if engine.must_wait(id) {
             if !std::mem::replace(&mut connection.is_paused, true) {
                 self.paused.push(id);
             }
@@ -177,7 +177,7 @@ impl Sockets {
     pub fn resume_paused(&mut self, reactor: &mut Reactor<Broker>, engine: &mut Engine) {
         self.paused.retain(|&id| {
             let Some(connection) = &mut self.connections[id.slot()] else { return false };
-            connection.is_paused &= engine.outruns_disk(id);
+            connection.is_paused &= engine.must_wait(id);
             if !connection.is_paused {
                 reactor.resume_reading(connection.file);
             }

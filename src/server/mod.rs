@@ -146,15 +146,16 @@ impl Handler for Broker {
     }
 
     fn before_sleep(&mut self, reactor: &mut Reactor<Self>) {
-        if self.engine.catch_up(&mut |engine| self.sockets.attend_to_all(reactor, engine)) {
-            reactor.skip_sleep();
-        }
+        self.engine.catch_up(&mut |engine| self.sockets.attend_to_all(reactor, engine));
         if self.engine.shutdown_requested() {
             reactor.stop();
         }
         self.engine.persist();
-        self.sockets.resume_paused(reactor, &mut self.engine);
         self.sockets.flush_all(reactor, &mut self.engine);
+        self.sockets.resume_paused(reactor, &mut self.engine);
+        if self.engine.has_work() {
+            reactor.skip_sleep();
+        }
         self.follow_deadline(reactor);
     }
 }

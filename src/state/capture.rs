@@ -5,6 +5,7 @@
 
 use super::{Database, Keyspace, Record};
 use crate::collection::Text;
+use crate::stream::Schedule;
 
 /// A key as it was when the snapshot began.
 pub struct Captured {
@@ -37,7 +38,21 @@ impl Capture {
     }
 }
 
+/// The entries that were scheduled when the snapshot began.
+pub struct Schedules {
+    pub last_ticket: u64,
+    pub by_database: Vec<(usize, Schedule)>,
+}
+
 impl Keyspace {
+    pub fn copy_schedules(&self) -> Schedules {
+        let all = self.databases.iter().map(|database| &database.schedule).enumerate();
+        let copies = all
+            .filter(|(_, schedule)| schedule.len() > 0)
+            .map(|(db, schedule)| (db, schedule.for_snapshot()));
+        Schedules { last_ticket: self.last_ticket, by_database: copies.collect() }
+    }
+
     pub fn begin_capture(&mut self) {
         self.epoch += 1;
         for (db, database) in self.databases.iter_mut().enumerate() {

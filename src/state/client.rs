@@ -89,6 +89,10 @@ pub struct Client {
     pub watched: Vec<(DbIndex, Box<[u8]>)>,
     pub watched_key_changed: bool,
     pub is_blocked: bool,
+    /// How many slow subscribers it is waiting for.
+    pub(super) paused_by: u32,
+    /// How much of its output was queued by publishers that now wait for it.
+    pub(super) excused_bytes: usize,
 
     /// Bytes that could not be run yet: half a request, or those behind one that blocked.
     pub input: BytesMut,
@@ -130,6 +134,8 @@ impl Client {
             watched: Vec::new(),
             watched_key_changed: false,
             is_blocked: false,
+            paused_by: 0,
+            excused_bytes: 0,
             input: BytesMut::new(),
             parser: Parser::default(),
             weighed_query_bytes: 0,
@@ -161,7 +167,12 @@ impl Client {
 
     #[inline]
     pub fn can_run(&self) -> bool {
-        !self.is_blocked && self.closing.is_none()
+        !self.is_blocked && !self.is_paused() && self.closing.is_none()
+    }
+
+    #[inline]
+    pub fn is_paused(&self) -> bool {
+        self.paused_by > 0
     }
 
     /// The replies that it is owed, which `client-output-buffer-limit` bounds.

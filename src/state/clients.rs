@@ -188,7 +188,10 @@ impl Clients {
     #[inline]
     pub fn check_limits(&mut self, id: ClientId, extra: usize, uptime: Duration) -> bool {
         let client = &mut self.slots[id.slot()];
-        let (limit, bytes) = (self.limits[client.class()], client.owed_bytes() + extra);
+        let (limit, bytes) = (
+            self.limits[client.class()],
+            client.owed_bytes().saturating_sub(client.excused_bytes) + extra,
+        );
         if limit.allows(bytes) || client.closing == Some(Closing::Now) {
             client.over_soft_limit_since = None;
             return false;
@@ -243,6 +246,10 @@ impl Clients {
     /// Offers a client's output to `socket` once. Returns what came of it, and the bytes taken.
     pub fn write(&mut self, id: ClientId, socket: &mut impl Write) -> io::Result<(Flushed, usize)> {
         let client = &mut self.slots[id.slot()];
+        // With its reply, a publisher that connects for each message would never have to wait.
+        if client.is_paused() && client.subscriptions.is_empty() && client.closing.is_none() {
+            return Ok((Flushed::All, 0));
+        }
         let is_finished = client.closing.is_some() && !client.awaits_disk();
         let when_empty = if is_finished { Flushed::Closed } else { Flushed::All };
         if client.output.len() == 0 {
@@ -260,6 +267,18 @@ impl Clients {
             client.over_soft_limit_since = None;
         }
         Ok((if client.output.len() == 0 { when_empty } else { Flushed::Part }, count))
+    }
+
+    /// One of the subscribers that a publisher waits for has caught up, or gone.
+    pub(super) fn resume(&mut self, id: ClientId, uptime: Duration) {
+        (self[id].paused_by, self[id].active_at) = (self[id].paused_by - 1, uptime);
+        self.catch_up_later(id);
+        self.request_flush(id);
+    }
+
+    /// Whether some client has requests to run, or output to be flushed.
+    pub fn has_work(&self) -> bool {
+        !self.behind.is_empty() || !self.to_flush.is_empty()
     }
 
     /// Queues a client to run the requests in its input, if it has any.

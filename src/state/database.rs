@@ -3,7 +3,7 @@
 use super::capture::{Capture, Captured};
 use super::{Record, Type, Value, WrongType};
 use crate::collection::{Dict, FETCHED_AT_ONCE, Text, Weigh, Weighed};
-use crate::stream::Stream;
+use crate::stream::{Schedule, Stream};
 use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 
@@ -63,6 +63,8 @@ fn expiry_bytes(key: &[u8]) -> usize {
 pub struct Database {
     records: Dict<Record>,
     ledger: Ledger,
+    /// It goes by names, so nothing that is done to a key touches it.
+    pub schedule: Schedule,
     /// Present while a snapshot needs some of these keys. Every way to change one goes past it.
     pub(super) capture: Option<Capture>,
 }
@@ -214,6 +216,9 @@ impl Database {
 
 impl Weigh for Database {
     fn bytes(&self) -> usize {
-        self.ledger.bytes + self.ledger.streams.table_bytes() + self.records.table_bytes()
+        self.ledger.bytes
+            + self.ledger.streams.table_bytes()
+            + self.records.table_bytes()
+            + self.schedule.bytes()
     }
 }

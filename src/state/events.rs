@@ -1,6 +1,6 @@
 //! Keyspace notifications. They queue up while a command runs, and are published after it.
 
-use super::publishing::Publisher;
+use super::publishing::{Care, Publisher};
 use super::{DbIndex, State};
 use crate::collection::Text;
 use crate::config::{EventClass, Notifications};
@@ -44,11 +44,11 @@ impl State {
     #[cold]
     pub fn publish_events(&mut self, mut publisher: Option<Publisher>) {
         let (events, wanted) = (self.keyspace.events.queue.take(), self.keyspace.events.wanted);
-        let position = self.journal.binding_with_step();
+        let care = Care { position: self.journal.binding_with_step(), pauses_publisher: false };
         for Event { db, key, name } in events {
             let mut send = |kind, suffix: &[u8], message| {
                 let channel = [format!("__{kind}@{}__:", db.number()).as_bytes(), suffix].concat();
-                self.publish(Kind::Channel, &channel, message, publisher.as_mut(), position);
+                self.publish(Kind::Channel, &channel, message, publisher.as_mut(), care);
             };
             if wanted.by_key() {
                 send("keyspace", &key, name.as_bytes());

@@ -62,9 +62,11 @@ impl Journal {
         self.binding
     }
 
-    /// The same in the middle of a step, which is stored whole or not at all.
+    /// The same, and for the middle of a step too. What is unread is stored all at once, so one
+    /// position stands for all of it, and what waits for it can gather in one batch.
     pub fn binding_with_step(&self) -> u64 {
-        if self.step.is_binding && self.is_mid_step() { self.position() } else { self.binding }
+        let is_open = self.step.is_binding && self.is_mid_step();
+        if is_open { self.start + 1 } else { self.binding.min(self.start + 1) }
     }
 
     /// Has `encode` write one command, if anyone is reading.

@@ -4,6 +4,8 @@ use super::events::Events;
 use super::{Database, Record, Type, WrongType};
 use crate::collection::{Weigh, Weighed};
 use crate::config::EventClass;
+use crate::resp::decode_words;
+use crate::stream::Ticket;
 use std::cell::Cell;
 use std::ops::{Index, IndexMut};
 use std::sync::atomic::Ordering::Relaxed;
@@ -27,6 +29,10 @@ pub struct Keyspace {
     pub(super) epoch: u32,
     /// No key expires before this, so until then no command needs to check its keys.
     earliest_expiry_ms: u64,
+    /// No scheduled entry is due before this.
+    earliest_scheduled_ms: Option<u64>,
+    /// The number of the newest ticket.
+    pub last_ticket: u64,
     /// The uptime as of cron's last tick, which is fine enough for OBJECT IDLETIME.
     pub now_seconds: u32,
     pub events: Events,
@@ -41,6 +47,8 @@ impl Keyspace {
             flushed: Vec::new(),
             epoch: 0,
             earliest_expiry_ms: u64::MAX,
+            earliest_scheduled_ms: None,
+            last_ticket: 0,
             now_seconds: 0,
             events: Events::default(),
             hits: Cell::default(),
@@ -161,6 +169,43 @@ impl Keyspace {
     pub fn recount_expiry(&mut self) {
         let times = self.databases.iter().filter_map(Database::next_expiry).map(|(at, _)| at);
         self.earliest_expiry_ms = times.min().unwrap_or(u64::MAX);
+    }
+
+    /// `fields` are encoded as an array. Returns `false` if the ticket is taken.
+    pub fn schedule(&mut self, db: DbIndex, key: &[u8], ticket: Ticket, fields: &[u8]) -> bool {
+        self.last_ticket = self.last_ticket.max(ticket.seq);
+        self.earliest_scheduled_ms =
+            self.earliest_scheduled_ms.into_iter().chain([ticket.ms]).min();
+        self[db].schedule.add(key, ticket, fields)
+    }
+
+    /// The same for what has been read from a file. `None` if it makes no sense.
+    pub fn restore_scheduled(
+        &mut self,
+        db: DbIndex,
+        key: &[u8],
+        ticket: &[u8],
+        fields: &[u8],
+    ) -> Option<()> {
+        let ticket = Ticket::parse(ticket, 0)
+            .filter(|ticket| i64::try_from(ticket.ms.max(ticket.seq)).is_ok())?;
+        decode_words(fields).filter(|words| !words.is_empty() && words.len() % 2 == 0)?;
+        self.schedule(db, key, ticket, fields).then_some(())
+    }
+
+    #[inline]
+    pub fn next_scheduled_ms(&self) -> Option<u64> {
+        self.earliest_scheduled_ms
+    }
+
+    /// Moves that bound up to the truth.
+    pub fn recount_schedule(&mut self) {
+        let turns = self.databases.iter().filter_map(|database| database.schedule.next());
+        self.earliest_scheduled_ms = turns.map(|(at_ms, _)| at_ms).min();
+    }
+
+    pub fn scheduled_count(&self) -> usize {
+        self.databases.iter().map(|database| database.schedule.len()).sum()
     }
 
     /// Empties a database. Returns its old contents, unless a snapshot still needs them.

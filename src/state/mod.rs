@@ -1,5 +1,6 @@
 //! Everything that commands read and change. One thread owns all of it.
 
+mod backpressure;
 mod capture;
 mod client;
 mod clients;
@@ -18,23 +19,26 @@ mod value;
 mod waiters;
 mod watches;
 
+pub use capture::Schedules;
 pub use client::{Client, ClientId, Closing, Peer, QueuedCommand, ReplyMode};
 pub use clients::{Clients, Flushed};
 pub use clock::Clock;
 pub use database::Database;
 pub use journal::{Journal, NOTE};
 pub use keyspace::{DbIndex, Keyspace};
-pub use publishing::Publisher;
+pub use publishing::{Care, Publisher};
 pub use stats::{CommandId, Stats, StreamTotals};
 pub use store::{Order, Store};
 pub use value::{Record, Type, Value, WrongType};
 pub use waiters::{Awaited, Wait, Waiters};
 
 use crate::collection::Weigh;
-use crate::config::{Config, EventClass};
+use crate::config::{Config, EventClass, GroupPolicy};
 use crate::pubsub::PubSub;
 use crate::stream::{BlockLimits, Defaults, IdempotencyLimits, Trimmed};
+use backpressure::Backpressure;
 use reaper::Reaper;
+use std::time::Duration;
 use store::Marks;
 use watches::Watches;
 
@@ -55,6 +59,7 @@ pub struct State {
     pub keyspace: Keyspace,
     pub clients: Clients,
     pub pubsub: PubSub<ClientId>,
+    backpressure: Backpressure,
     pub waiters: Waiters,
     pub watches: Watches,
     pub journal: Journal,
@@ -73,6 +78,7 @@ pub struct State {
     pub run_id: String,
     /// Set by SHUTDOWN, for whoever runs the engine to act on.
     pub shutdown_requested: bool,
+    warned_at: Option<Duration>,
     /// The command that is being timed, and how many times in a row it has run.
     timed: Option<(CommandId, u8)>,
 }
@@ -84,6 +90,8 @@ impl State {
             keyspace: Keyspace::new(config.databases),
             clients: Clients::new(),
             pubsub: PubSub::default(),
+            backpressure: Backpressure::default(),
+            warned_at: None,
             waiters: Waiters::new(config.databases),
             watches: Watches::new(config.databases),
             journal: Journal::default(),
@@ -122,6 +130,25 @@ impl State {
                 duration_seconds: config.stream_idmp_duration,
                 keys_per_producer: config.stream_idmp_maxsize,
             },
+        }
+    }
+
+    /// A replay has its own record of what a policy did.
+    #[inline]
+    pub fn group_policy(&self, key: &[u8], group: &[u8]) -> GroupPolicy {
+        if self.is_replaying {
+            GroupPolicy::default()
+        } else {
+            self.config.group_policy(key, group)
+        }
+    }
+
+    /// For trouble that comes up again and again until someone sees to it.
+    pub fn warn_now_and_then(&mut self, message: std::fmt::Arguments) {
+        const PAUSE: Duration = Duration::from_secs(10);
+        if self.warned_at.is_none_or(|then| self.clock.uptime() - then >= PAUSE) {
+            self.warned_at = Some(self.clock.uptime());
+            log::warn!("{message}");
         }
     }
 
@@ -224,6 +251,9 @@ impl State {
     /// Empties a database.
     pub fn flush(&mut self, db: DbIndex) {
         self.touch_all(db, db);
+        if let (count @ 1.., false) = (self.keyspace[db].schedule.len(), self.is_replaying) {
+            log::info!("Flushing database {} cancels {count} scheduled entries", db.number());
+        }
         if let Some(old) = self.keyspace.flush(db) {
             self.reaper.dispose(old.bytes(), old);
         }

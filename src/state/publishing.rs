@@ -12,8 +12,16 @@ pub struct Publisher<'a> {
     pub pushes: &'a mut Vec<u8>,
 }
 
+/// What a message needs beyond being sent.
+#[derive(Clone, Copy, Default)]
+pub struct Care {
+    /// It leaves once the journal is safe this far.
+    pub position: u64,
+    pub pauses_publisher: bool,
+}
+
 impl State {
-    /// The message leaves once the journal is safe up to `position`. Returns how many get it.
+    /// Returns how many get the message.
     #[inline]
     pub fn publish(
         &mut self,
@@ -21,13 +29,14 @@ impl State {
         channel: &[u8],
         message: &[u8],
         publisher: Option<&mut Publisher>,
-        position: u64,
+        care: Care,
     ) -> usize {
         let mut fan_out = FanOut {
             uptime: self.clock.uptime(),
             clients: &mut self.clients,
             publisher,
-            position,
+            care,
+            slow: Vec::new(),
             receivers: 0,
             dropped: 0,
         };
@@ -40,8 +49,12 @@ impl State {
                 fan_out.send(audience, [b"pmessage", pattern, channel, message]);
             });
         }
-        self.stats.output_buffer_disconnections += fan_out.dropped;
-        fan_out.receivers
+        let FanOut { publisher, slow, receivers, dropped, .. } = fan_out;
+        self.stats.output_buffer_disconnections += dropped;
+        if let Some(id) = publisher.map(|publisher| publisher.id) {
+            slow.into_iter().for_each(|subscriber| self.pause_for(subscriber, id));
+        }
+        receivers
     }
 }
 
@@ -50,7 +63,9 @@ struct FanOut<'a, 'b> {
     clients: &'a mut Clients,
     uptime: Duration,
     publisher: Option<&'a mut Publisher<'b>>,
-    position: u64,
+    care: Care,
+    /// The subscribers that the publisher is to wait for.
+    slow: Vec<ClientId>,
     receivers: usize,
     dropped: u64,
 }
@@ -85,8 +100,20 @@ impl FanOut<'_, '_> {
     fn deliver(&mut self, id: ClientId, frame: &mut Frame) {
         if let Some(publisher) = self.publisher.as_mut().filter(|publisher| publisher.id == id) {
             publisher.pushes.extend_from_slice(frame.bytes());
-        } else if !self.clients.send_frame(id, frame, self.position) {
+            return;
+        }
+        let is_clear = self.clients.send_frame(id, frame, self.care.position);
+        if self.care.pauses_publisher && self.is_nearly_full(id) {
+            self.clients[id].excused_bytes += frame.bytes().len();
+            self.slow.push(id);
+        } else if !is_clear {
             self.dropped += u64::from(self.clients.check_limits(id, 0, self.uptime));
         }
+    }
+
+    fn is_nearly_full(&self, id: ClientId) -> bool {
+        let client = &self.clients[id];
+        client.closing().is_none()
+            && client.owed_bytes() >= self.clients.limits[client.class()].lower_bytes() / 4 * 3
     }
 }

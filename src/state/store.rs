@@ -100,6 +100,9 @@ impl State {
     /// Gets ready to stop, saving a snapshot if asked to, or by default if there are `save` rules.
     /// Unless `is_forced`, it keeps running rather than lose data.
     pub fn request_shutdown(&mut self, saves: Option<bool>, is_forced: bool) -> bool {
+        if self.shutdown_requested {
+            return true;
+        }
         let saves = saves.unwrap_or(!self.config.save_rules().is_empty());
         let result = self.order(Order::PrepareToStop { saves });
         self.shutdown_requested = result.is_ok() || is_forced;

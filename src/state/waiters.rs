@@ -53,6 +53,8 @@ pub struct Wait {
     pub request: OwnedArgs,
     pub keys: Vec<Text>,
     pub line: Awaited,
+    /// The group and the consumer, if it reads as one.
+    pub reader: Option<[Text; 2]>,
     /// The uptime at which to give up.
     pub deadline: Option<Duration>,
 }
@@ -60,7 +62,7 @@ pub struct Wait {
 impl Wait {
     pub fn new(request: Args, keys: Args, line: Awaited, deadline: Option<Duration>) -> Self {
         let keys = keys.iter().map(|key| Text::new(key)).collect();
-        Self { request: OwnedArgs::new(request), keys, line, deadline }
+        Self { request: OwnedArgs::new(request), keys, line, reader: None, deadline }
     }
 }
 
@@ -85,12 +87,15 @@ impl Waiter {
 struct Queue {
     places: BTreeMap<Place, ClientId>,
     is_signalled: bool,
+    /// The uptime at which it will be signalled, whether or not the key has changed.
+    signal_at: Option<Duration>,
 }
 
 pub struct Waiters {
     by_client: HashMap<ClientId, Rc<Waiter>>,
     by_database: Vec<Dict<Queue>>,
     alarms: BTreeSet<(Duration, ClientId)>,
+    key_alarms: BTreeSet<(Duration, DbIndex, Text)>,
     signalled: VecDeque<(DbIndex, Text)>,
     tickets: u64,
 }
@@ -101,6 +106,7 @@ impl Waiters {
             by_client: HashMap::default(),
             by_database: (0..databases).map(|_| Dict::default()).collect(),
             alarms: BTreeSet::new(),
+            key_alarms: BTreeSet::new(),
             signalled: VecDeque::new(),
             tickets: 0,
         }
@@ -141,7 +147,14 @@ impl Waiters {
         self.by_client.insert(client, Rc::new(waiter));
     }
 
+    /// In a line that competes, the try goes to whoever is first by then.
     pub fn set_retry(&mut self, client: ClientId, retry_at: Option<Duration>) {
+        if let Some(waiter) = self.get(client).filter(|waiter| waiter.wait.line.is_contested()) {
+            let keys = retry_at
+                .into_iter()
+                .flat_map(|at| waiter.wait.keys.iter().map(move |key| (key, at)));
+            return keys.for_each(|(key, at)| self.signal_later(waiter.db, key, at));
+        }
         let Some(waiter) = self.by_client.get_mut(&client).and_then(Rc::get_mut) else { return };
         if let Some(alarm) = waiter.alarm() {
             self.alarms.remove(&(alarm, client));
@@ -161,7 +174,8 @@ impl Waiters {
             if queues.get_mut(key).is_some_and(|queue| {
                 queue.places.remove(&place).is_some() && queue.places.is_empty()
             }) {
-                queues.remove(key);
+                let at = queues.remove(key).and_then(|queue| queue.signal_at);
+                at.map(|at| self.key_alarms.remove(&(at, waiter.db, key.clone())));
             }
         }
         Some(waiter)
@@ -177,6 +191,43 @@ impl Waiters {
         {
             self.signalled.push_back((db, Text::new(key)));
         }
+    }
+
+    /// Has `key` signalled at an uptime or sooner, if it still has waiters then.
+    fn signal_later(&mut self, db: DbIndex, key: &Text, at: Duration) {
+        let queue = self.by_database[db.number()].get_mut(key);
+        if let Some(queue) = queue.filter(|queue| queue.signal_at.is_none_or(|set| at < set)) {
+            queue
+                .signal_at
+                .replace(at)
+                .map(|later| self.key_alarms.remove(&(later, db, key.clone())));
+            self.key_alarms.insert((at, db, key.clone()));
+        }
+    }
+
+    pub fn next_key_alarm(&self) -> Option<Duration> {
+        self.key_alarms.first().map(|&(at, ..)| at)
+    }
+
+    /// Signals up to `max` of the keys whose time has come.
+    pub fn ring_key_alarms(&mut self, uptime: Duration, max: usize) {
+        for _ in 0..max {
+            let due = self.next_key_alarm().filter(|&at| at <= uptime);
+            let Some((_, db, key)) = due.and_then(|_| self.key_alarms.pop_first()) else { break };
+            self.by_database[db.number()]
+                .get_mut(&key)
+                .into_iter()
+                .for_each(|queue| queue.signal_at = None);
+            self.signal(db, &key);
+        }
+    }
+
+    pub fn for_key(&self, db: DbIndex, key: &[u8]) -> impl Iterator<Item = &Waiter> {
+        let clients = self.by_database[db.number()]
+            .get(key)
+            .into_iter()
+            .flat_map(|queue| queue.places.values());
+        clients.filter_map(|client| self.by_client.get(client)).map(Rc::as_ref)
     }
 
     #[inline]

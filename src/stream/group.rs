@@ -162,6 +162,8 @@ pub struct Group {
     /// Every entry below this ID was found to be needed by the last trim that spared needed
     /// entries. An acknowledgement lowers it, and the next such trim starts at the groups' lowest.
     pub(super) spared_below: StreamId,
+    /// Where cron's sweeps go on from.
+    swept_to: (StreamId, Box<[u8]>),
 }
 
 impl Group {
@@ -194,6 +196,28 @@ impl Group {
 
     pub fn find_consumer(&self, name: &[u8]) -> Option<ConsumerId> {
         self.consumer_ids.get(name).copied()
+    }
+
+    pub fn mark_seen(&mut self, name: &[u8], now_ms: u64) {
+        if let Some(id) = self.find_consumer(name) {
+            self.consumer_mut(id).seen_at_ms = now_ms;
+        }
+    }
+
+    /// Shows `visit` the next `count` consumers. At the end, it stops, and next time starts again.
+    pub fn sweep_consumers(&mut self, count: usize, visit: impl FnMut(&Consumer)) {
+        let mut rest = self
+            .consumer_ids
+            .range::<[u8], _>((Bound::Included(&*self.swept_to.1), Bound::Unbounded));
+        rest.by_ref().take(count).map(|(_, &id)| self.consumer(id)).for_each(visit);
+        self.swept_to.1 = rest.next().map(|(name, _)| name.clone()).unwrap_or_default();
+    }
+
+    /// The same for pending entries.
+    pub fn sweep_pending<T>(&mut self, count: usize, mut visit: impl FnMut(&Pending) -> T) {
+        let mut rest = self.pending.starting_at(self.swept_to.0);
+        rest.by_ref().take(count).for_each(|pending| _ = visit(pending));
+        self.swept_to.0 = rest.next().map(Pending::id).unwrap_or_default();
     }
 
     /// `name` must be new.

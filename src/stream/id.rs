@@ -18,6 +18,16 @@ impl StreamId {
         Self { ms, seq }
     }
 
+    /// The form in which bytes sort as IDs do.
+    pub fn to_bytes(self) -> [u8; 16] {
+        (u128::from(self.ms) << 64 | u128::from(self.seq)).to_be_bytes()
+    }
+
+    pub fn from_bytes(bytes: [u8; 16]) -> Self {
+        let both = u128::from_be_bytes(bytes);
+        Self::new((both >> 64) as u64, both as u64)
+    }
+
     pub fn next(self) -> Option<Self> {
         match self.seq.checked_add(1) {
             Some(seq) => Some(Self::new(self.ms, seq)),

@@ -9,6 +9,7 @@ mod id;
 mod idempotency;
 mod log;
 mod pending;
+mod schedule;
 mod trim;
 
 pub use block::{Block, BlockLimits, Entry};
@@ -18,6 +19,7 @@ pub use id::StreamId;
 pub use idempotency::{Idempotency, IdempotencyLimits, content_key};
 pub use log::{Log, NewId, NewIdError};
 pub use pending::{ConsumerId, Pending};
+pub use schedule::{Schedule, Ticket};
 pub use trim::{References, Retention, Trim, Trimmed};
 
 use crate::collection::Weigh;

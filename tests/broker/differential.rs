@@ -265,7 +265,7 @@ impl Pair {
             assert!(self.twins[index].blocked.is_none() || self.unblock(index));
             self.send(index, &words("RESET"));
         }
-        all_data(|line| self.send(0, &words(line)).unwrap().remove(0), &[]);
+        all_data(|line| self.send(0, &words(line)).unwrap().remove(0), &["schedule"]);
     }
 }
 

@@ -81,15 +81,15 @@ fn a_slow_disk_stops_writers_being_read_and_nobody_else() {
     let (mut broker, disk_works) = with_slow_disk(&SimulatedDisk::new(), "appendfsync everysec");
     let (writer, reader, body) = (broker.id("writer"), broker.id("reader"), "x".repeat(1 << 20));
     let mut megabytes = 0;
-    while !broker.engine.outruns_disk(writer) {
+    while !broker.engine.must_wait(writer) {
         broker.send_words("writer", &["XADD", "s", "MAXLEN", "1", "*", "f", &body]);
         megabytes += 1;
         assert!(megabytes <= 32);
     }
-    assert!(broker.call("reader", "XLEN s") == ":1" && !broker.engine.outruns_disk(reader));
+    assert!(broker.call("reader", "XLEN s") == ":1" && !broker.engine.must_wait(reader));
     disk_works.set(true);
     broker.settle();
-    assert!(!broker.engine.outruns_disk(writer));
+    assert!(!broker.engine.must_wait(writer));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Other people's programs, unchanged, against the real server on its default settings.
+//! Other people's programs, unchanged, against the real server with its default durability.
 
 use crate::support::server::{Server, peer_program, peers_dir, scratch_dir};
 use std::path::Path;
@@ -13,7 +13,8 @@ fn succeed(command: &mut Command) -> String {
 }
 
 fn run_job(file: &str) {
-    let (server, apps) = (Server::aeddy_in(&scratch_dir(), &[]), peers_dir().join("apps"));
+    let policy = ["--group-policy", "policy:* * redeliver-after 300ms max-deliveries 3"];
+    let (server, apps) = (Server::aeddy_in(&scratch_dir(), &policy), peers_dir().join("apps"));
     let program = if file.ends_with(".py") { apps.join("venv/bin/python") } else { "node".into() };
     let mut job = Command::new(program);
     job.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/apps").join(file));
@@ -38,6 +39,7 @@ jobs! {
     faststream: "faststream_app.py",
     ioredis: "ioredis_app.js",
     redis_py: "redis_py_app.py",
+    redelivery_to_a_plain_worker: "redelivery_app.py",
     rq: "rq_app.py",
     socket_io: "socketio_redis_adapter_app.js",
     taskiq: "taskiq_app.py",

@@ -129,7 +129,13 @@ fn command_docs_give_the_arguments_as_a_tree() {
 fn command_info_agrees_with_redis() {
     let (mut broker, redis) = (Simulation::new(""), Server::redis(&[]));
     let mut redis = redis.client();
-    for name in broker.ask("COMMAND LIST").items().iter().map(Value::text) {
+    for name in broker
+        .ask("COMMAND LIST")
+        .items()
+        .iter()
+        .map(Value::text)
+        .filter(|name| !name.contains("schedule"))
+    {
         let request = format!("COMMAND INFO {name}");
         let [ours, theirs] = [broker.ask(&request), redis.call(&request)].map(|reply| {
             let info = reply.items()[0].items();
@@ -156,7 +162,9 @@ fn info_uses_redis_field_names_in_redis_sections() {
         );
         for (name, _) in ours.lines().filter_map(|line| line.split_once(':')) {
             let is_ours_alone =
-                ["server_name", "aeddy_version", "stream_policy_trimmed_entries"].contains(&name);
+                ["server_name", "aeddy_", "stream_", "pubsub_archived", "pubsub_publisher"]
+                    .iter()
+                    .any(|start| name.starts_with(start));
             assert!(is_ours_alone || theirs.contains(&format!("\n{name}:")), "{name} in {section}");
         }
     }

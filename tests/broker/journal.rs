@@ -14,6 +14,8 @@ pub fn run_random_requests(broker: &mut Simulation, seed: u64, count: usize, ext
     let trims = &[
         (3, "XTRIM {key} (MAXLEN ~ {count}|MINID ~ {id}) [LIMIT {count}] [{references}]"),
         (1, "PEXPIRE t 1500000"),
+        (2, "ZRANGESTORE {sorted} {sorted} {edge} {edge} BYLEX"),
+        (2, "XSCHEDULE {key} IN (0|20|500|9000) {fields}"),
         (2, "SPOP {set} [{count}]"),
     ];
     let others = if seed.is_multiple_of(2) { ALL_TYPES } else { &[] };
@@ -70,6 +72,9 @@ pub fn all_data(mut call: impl FnMut(&str) -> Value, left_out: &[&str]) -> Vec<V
             data.extend([call(&format!("PEXPIRETIME {key}")), contents]);
         }
         data.push(keys);
+        for key in ["s", "t", "u"].iter().filter(|_| !left_out.contains(&"schedule")) {
+            data.extend(call(&format!("XSCHEDULED {key}")).items().iter().cloned());
+        }
     }
     data.iter_mut().for_each(|value| blank(value, left_out));
     data
@@ -82,15 +87,17 @@ pub const INCIDENTAL: &[&str] = &["seen-time", "radix-tree-keys", "radix-tree-no
 #[ignore = "needs Redis 8.8"]
 fn replays_on_redis() {
     // Redis ignores our notes, and caps the counters that XSETID has made inconsistent.
-    let left_out =
-        [INCIDENTAL, &["active-time", "iids-duplicates", "entries-read", "entries-added", "lag"]]
-            .concat();
+    let left_out = [
+        INCIDENTAL,
+        &["schedule", "active-time", "iids-duplicates", "entries-read", "entries-added", "lag"],
+    ]
+    .concat();
     let redis = Server::redis(&[]);
     for seed in seeds(0..60) {
         let mut copy = redis.client();
         copy.call("FLUSHALL");
         let a_minute_ago_ms = (copy.call("TIME").items()[0].number() as u64 - 60) * 1000;
-        let settings = "stream-node-max-entries 4\nstream-policy s max-len 12";
+        let settings = "stream-node-max-entries 4\nstream-policy s max-len 12\ngroup-policy * g redeliver-after 200ms max-deliveries 3 consumer-ttl 1s";
         let mut broker = Simulation::with_clock(settings, Clock::starting_at(a_minute_ago_ms));
         broker.engine.start_journal();
         run_random_requests(&mut broker, seed, 400, &[]);

@@ -12,6 +12,7 @@ mod workload;
 
 mod blocking;
 mod cases;
+mod channel_policy;
 mod client_limits;
 mod collections;
 mod configuration;
@@ -19,6 +20,7 @@ mod damage;
 mod differential;
 mod disk_trouble;
 mod frameworks;
+mod group_policy;
 mod introspection;
 mod journal;
 mod keys;
@@ -29,6 +31,7 @@ mod power_cuts;
 mod program;
 mod restart;
 mod robustness;
+mod schedule;
 #[cfg(feature = "lua")]
 mod scripts;
 mod snapshots;

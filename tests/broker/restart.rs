@@ -33,8 +33,8 @@ pub fn finish_background_work(broker: &mut Simulation) {
 fn after_random_requests_every_key_is_as_it_was() {
     for seed in seeds(0..90) {
         let (disk, random) = (SimulatedDisk::new(), RefCell::new(Rng::with_seed(seed)));
-        let settings =
-            "stream-node-max-entries 4\nstream-policy s max-len 12\nstream-idmp-maxsize 3";
+        let settings = "stream-node-max-entries 4\nstream-policy s max-len 12\nstream-idmp-maxsize 3\n\
+ group-policy * g redeliver-after 200ms max-deliveries 3 consumer-ttl 1s";
         let is_time =
             move |helper: &str| helper == "aeddy-sync" || random.borrow_mut().u8(..20) == 0;
         let mut broker = Simulation::on_disk(&disk, settings, START_MS, is_time).unwrap();
@@ -55,9 +55,13 @@ fn after_random_requests_every_key_is_as_it_was() {
 
         let before = all_data(|line| broker.ask(line), INCIDENTAL);
         let disk = disk.after_power_cut(&mut Rng::with_seed(seed));
-        let mut restarted =
-            Simulation::on_disk(&disk, "stream-idmp-duration 7", START_MS - 5000, |_| true)
-                .unwrap();
+        let mut restarted = Simulation::on_disk(
+            &disk,
+            "stream-idmp-duration 7\ngroup-policy * * max-deliveries 1",
+            START_MS - 5000,
+            |_| true,
+        )
+        .unwrap();
         assert_eq!(all_data(|line| restarted.ask(line), INCIDENTAL), before, "seed {seed}");
     }
 }

@@ -66,6 +66,7 @@ fn memory_and_depth_are_bounded() {
     let mut broker = Simulation::new("script-max-memory 4mb");
     broker.engine.start_journal();
     let doubling = "local t = {'abc'} for i = 1, 15 do t = {t, t, t, t, t, t, t, t} end ";
+    let repeats = "local t = {string.rep('x', 1e5)} for i = 2, 99 do t[i] = t[1] end";
     for (script, reason) in [
         ("return string.rep('x', 1e9)", "not enough memory"),
         ("local t = {} for i = 1, 1e9 do t[i] = {} end", "not enough memory"),
@@ -73,6 +74,8 @@ fn memory_and_depth_are_bounded() {
         (&format!("{doubling} return cjson.encode(t)"), "not enough memory"),
         (&format!("{doubling} return cmsgpack.pack(t)"), "not enough memory"),
         ("while true do redis.call('SET', 'k', string.rep('x', 999)) end", "script-max-memory"),
+        (&format!("{repeats} redis.call('RPUSH', 'l', unpack(t))"), "not enough memory"),
+        (&format!("{repeats} redis.log(0, unpack(t))"), "not enough memory"),
         ("local t = {} t[1] = t return t", "stack limit"),
         ("return cmsgpack.unpack(string.rep('\\145', 1e5))", "stack overflow"),
         ("cjson.decode_max_depth(1e9) return cjson.decode(string.rep('[', 1e6))", "nested"),
@@ -90,6 +93,22 @@ fn memory_and_depth_are_bounded() {
         );
         let reply = eval(&mut broker, &script);
         assert!(reply.text() == count.to_string() || (count > 7000 && reply.is_error()), "{reply}");
+    }
+}
+
+#[test]
+fn tables_nest_as_deep_as_the_limit_and_tidying_up_is_never_interrupted() {
+    let mut broker = Simulation::new("script-max-memory 6mb");
+    assert_eq!(
+        eval(&mut broker, "local t = {} for i = 1, 999 do t = {a = t} end return #cjson.encode(t)"),
+        ":5996"
+    );
+    for count in 99_900..100_000 {
+        broker.given("SCRIPT FLUSH");
+        let script = format!(
+            "local s = string.rep('x', 16e5) local t = s .. 1 for i = 1, {count} do end return 1"
+        );
+        assert_eq!(eval(&mut broker, &script), ":1");
     }
 }
 
@@ -145,6 +164,7 @@ fn a_slow_script_that_has_not_written_can_be_killed_whatever_it_catches() {
         "coroutine.resume(coroutine.create(spin))",
         "pcall(coroutine.wrap(spin))",
         "table.sort({1, 2}, spin)",
+        "local function f(n) for i = 1, n > 0 and 99 or 0 do coroutine.wrap(f)(n - 1) end end f(9)",
     ] {
         let script =
             format!("local function spin() while true do end end while true do {body} end");
@@ -158,16 +178,18 @@ fn a_slow_script_that_has_not_written_can_be_killed_whatever_it_catches() {
 
 #[test]
 fn stopping_in_the_middle_of_a_script_keeps_all_before_it_and_none_of_it() {
-    for policy in ["always", "everysec"] {
+    for mode in ["--appendfsync always", "--appendfsync everysec", "--appendonly no"] {
         let dir = scratch_dir();
-        let mut server =
-            Server::aeddy_in(&dir, &["--lua-time-limit", "5", "--appendfsync", policy]);
+        let mut server = Server::aeddy_in(&dir, &["--lua-time-limit", "5", mode]);
         let (mut writer, mut worker) = (server.client(), server.client());
         writer.call("MSET kept 1 expiring 2");
+        writer.call("SAVE");
         worker.send(&["BLPOP", "l", "0"]);
         let script = "redis.call('DEL', 'kept') redis.call('PEXPIRE', 'expiring', 1) redis.call('RPUSH', 'l', 'x') while true do end";
         let (mut runner, mut other) = start_endless(&server, script);
         assert!(other.call("SCRIPT KILL").text().starts_with("UNKILLABLE"));
+        // SAFETY: `kill` takes no pointers, and the child has not been reaped.
+        unsafe { libc::kill(server.process.id() as i32, libc::SIGTERM) };
         other.send(&["SHUTDOWN", "NOSAVE"]);
         assert!(server.process.wait().unwrap().success());
         assert!(

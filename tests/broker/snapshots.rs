@@ -9,7 +9,7 @@ use crate::support::value::Value;
 use crc_fast::CrcAlgorithm::Crc64Redis;
 use std::process::Command;
 
-const PACKING: &[&str] = &["radix-tree-keys", "radix-tree-nodes"];
+const PACKING: &[&str] = &["schedule", "radix-tree-keys", "radix-tree-nodes"];
 
 fn bytes(value: Value) -> Vec<u8> {
     let Value::Bulk(_, bytes) = value else { panic!("{value} is no payload") };

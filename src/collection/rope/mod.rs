@@ -57,10 +57,10 @@ impl Rope {
         self.range(0..self.len())
     }
 
-    /// In a sorted rope, how many elements come before a point whose [`head`] is `point_head`.
+    /// In a sorted rope, how many elements come before a point whose first eight bytes are `point_head`.
     /// `is_before` decides for the elements that have the same head, or for all if there is none.
     #[inline]
-    pub(super) fn rank(&self, point_head: Option<u64>, is_before: impl Fn(&[u8]) -> bool) -> usize {
+    pub fn rank(&self, point_head: Option<u64>, is_before: impl Fn(&[u8]) -> bool) -> usize {
         self.0.rank(point_head, is_before)
     }
 

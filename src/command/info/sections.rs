@@ -140,7 +140,7 @@ pub fn stats(report: &mut Report, state: &State) {
     report.line("total_writes_processed", stats.writes);
     report.line("client_query_buffer_limit_disconnections", stats.query_buffer_disconnections);
     report.line("client_output_buffer_limit_disconnections", stats.output_buffer_disconnections);
-    report.line("stream_policy_trimmed_entries", stats.policy_trimmed_entries);
+    super::streams::counters(report, state);
 }
 
 pub fn replication(report: &mut Report, state: &State) {

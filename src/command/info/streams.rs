@@ -45,7 +45,26 @@ pub fn streams(report: &mut Report, state: &mut State, in_full: bool) {
     report.line("stream_pending_entries", totals.pending);
     report.line("stream_oldest_idle_ms", idle_ms(totals.oldest_delivery_ms));
     report.line("stream_max_lag", totals.max_lag);
+    report.line("stream_scheduled_waiting", state.keyspace.scheduled_count());
+    report.line("pubsub_paused_publishers", state.paused_publisher_count());
+    if in_full {
+        counters(report, state);
+    }
     report.0 += &groups.0;
+}
+
+/// What the policies and the schedule have done.
+pub fn counters(report: &mut Report, state: &State) {
+    let stats = &state.stats;
+    report.line("stream_policy_trimmed_entries", stats.policy_trimmed_entries);
+    report.line("stream_redeliveries", stats.redeliveries);
+    report.line("stream_dead_letters", stats.dead_letters);
+    report.line("stream_dead_letter_failures", stats.dead_letter_failures);
+    report.line("stream_expired_consumers", stats.expired_consumers);
+    report.line("stream_scheduled_entries", stats.scheduled_entries);
+    report.line("stream_scheduled_added", stats.fired_entries);
+    report.line("pubsub_archived_messages", stats.archived_messages);
+    report.line("pubsub_publisher_pauses", stats.publisher_pauses);
 }
 
 /// A client's name, with `%XX` for each byte that could end a field or a line.

@@ -89,7 +89,7 @@ impl<'b> Lender<'_, 'b> {
     #[inline]
     fn admit_write(&mut self, journal_bytes: usize) -> Result {
         let state = &mut *self.call.state;
-        if state.journal.step_bytes().saturating_sub(self.journal_start)
+        if state.journal.step_bytes().saturating_sub(self.journal_start) + journal_bytes
             > state.config.script_max_memory
         {
             return Err(Error::new("ERR the script's writes are past script-max-memory"));

@@ -139,13 +139,19 @@ pub fn list(call: &mut Call, args: Args, fixed: Option<(By, End)>) -> Result {
 pub fn store(call: &mut Call, args: Args) -> Result {
     let query = Query::parse(&args[3..], None, false)?;
     let source = call.state.keyspace.read_as::<SortedSet>(call.db, args[2])?;
-    let set: SortedSet =
-        source.into_iter().flat_map(|set| set.range(query.ranks_in(set))).collect();
-    let len = set.len();
+    let ranks = source.map_or(0..0, |set| query.ranks_in(set));
+    let set: SortedSet = source.into_iter().flat_map(|set| set.range(ranks.clone())).collect();
     if call.store(args[1], Some(set.into_value()), EventClass::SortedSet, "zrangestore") {
-        call.journal(args);
+        journal_by_rank(call, &[b"ZRANGESTORE", args[1], args[2]], &ranks);
     }
-    call.count(len)
+    call.count(ranks.len())
+}
+
+/// Among mixed scores, a range by name depends on the shape of the tree. Ranks are the same anywhere.
+fn journal_by_rank(call: &mut Call, start: Args, ranks: &Range<usize>) {
+    let bounds = if ranks.is_empty() { [1, 0] } else { [ranks.start, ranks.end - 1] };
+    let [first, last] = bounds.map(|rank| rank.to_string());
+    call.journal(&[start, &[first.as_bytes(), last.as_bytes()]].concat());
 }
 
 pub fn count(call: &mut Call, args: Args, by: By) -> Result {
@@ -172,9 +178,7 @@ pub fn remove(call: &mut Call, args: Args, by: By) -> Result {
             By::Name => "zremrangebylex",
         };
         call.shrank(key, left, EventClass::SortedSet, event);
-        // Among mixed scores, Redis finds another range by name. By rank, every server agrees.
-        let [first, last] = [ranks.start, ranks.end - 1].map(|rank| rank.to_string());
-        call.journal(&[b"ZREMRANGEBYRANK", key, first.as_bytes(), last.as_bytes()]);
+        journal_by_rank(call, &[b"ZREMRANGEBYRANK", key], &ranks);
     }
     call.count(ranks.len())
 }

@@ -1,5 +1,6 @@
 //! XACK and XNACK: a consumer's word on what it was given.
 
+use super::dead_letters::give_up;
 use super::ids::parse_ids;
 use super::no_key_or_group;
 use crate::command::error::shown;
@@ -24,7 +25,8 @@ pub fn xack(call: &mut Call, args: Args) -> Result {
 
 pub fn xnack(call: &mut Call, args: Args) -> Result {
     let (key, group_name) = (args[1], args[2]);
-    let mut released = 0;
+    let (policy, mut released, mut failed) =
+        (call.state.group_policy(key, group_name), 0, Vec::new());
     {
         let mut stream = call
             .state
@@ -42,12 +44,16 @@ pub fn xnack(call: &mut Call, args: Args) -> Result {
             {
                 group.release(id, release.deliveries_after(deliveries));
                 released += 1;
+                if policy.is_exhausted(release.deliveries_after(deliveries)) {
+                    failed.push((id, deliveries));
+                }
             }
         }
     }
     if released > 0 {
         call.journal(args);
         call.state.waiters.signal(call.db, key);
+        give_up(call.state, call.db, [key, group_name], &policy, &failed);
     }
     call.count(released as usize)
 }

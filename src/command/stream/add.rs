@@ -6,8 +6,9 @@ use crate::command::parse::{clamped, integer, upper};
 use crate::command::{Call, Error, Result};
 use crate::config::{Config, EventClass};
 use crate::resp::Args;
+use crate::state::{DbIndex, Journal, State};
 use crate::stream::{
-    NewId, NewIdError, References, Retention, Stream, StreamId, Trim, content_key,
+    BlockLimits, NewId, NewIdError, References, Retention, Stream, StreamId, Trim, content_key,
 };
 
 #[inline]
@@ -49,26 +50,9 @@ pub fn xadd(call: &mut Call, args: Args) -> Result {
         write_id(&mut call.reply, first_id);
         return Ok(());
     }
-    let id = stream.log.resolve(wanted, state.clock.unix_ms()).map_err(|error| match error {
-        NewIdError::Exhausted => {
-            "ERR The stream has exhausted the last possible ID, unable to add more items"
-        }
-        NewIdError::NotAboveLast => {
-            "ERR The ID specified in XADD is equal or smaller than the target stream top item"
-        }
-    })?;
-
-    stream.log.append(id, fields, blocks);
-    let reply_start = call.reply.len();
+    let id = append_to(&mut stream, wanted, fields, state.clock.unix_ms(), blocks)?;
     write_id(&mut call.reply, id);
-    let encoded_id = &call.reply.bytes[reply_start..];
-    state.journal.effect(call.db, |effect| {
-        effect.array(3 + fields.len());
-        effect.bulk("XADD");
-        effect.bulk(key);
-        effect.raw(encoded_id);
-        fields.iter().for_each(|word| effect.bulk(word));
-    });
+    journal_entry(&mut state.journal, call.db, key, id, fields);
     if is_new {
         journal_limits(&mut state.journal, call.db, key, stream.idempotency.limits());
     }
@@ -86,6 +70,52 @@ pub fn xadd(call: &mut Call, args: Args) -> Result {
     }
     state.touch(call.db, key);
     Ok(())
+}
+
+/// A plain XADD, for the entries that the server adds itself. The caller has found room in the log.
+pub fn append(state: &mut State, db: DbIndex, key: &[u8], fields: Args) -> Result {
+    state.expire_if_due(db, key);
+    let ((position, is_new), defaults) = (find_or_create(state, db, key), state.stream_defaults());
+    let mut stream = state.keyspace.edit_at::<Stream>(db, position)?;
+    let id = append_to(&mut stream, NewId::Auto, fields, state.clock.unix_ms(), defaults.blocks)?;
+    drop(stream);
+    journal_entry(&mut state.journal, db, key, id, fields);
+    if is_new {
+        journal_limits(&mut state.journal, db, key, defaults.idempotency);
+    }
+    state.keyspace.events.add(db, key, EventClass::Stream, "xadd");
+    state.touch(db, key);
+    Ok(())
+}
+
+#[inline]
+fn append_to(
+    stream: &mut Stream,
+    wanted: NewId,
+    fields: Args,
+    now_ms: u64,
+    blocks: BlockLimits,
+) -> Result<StreamId> {
+    let id = stream.log.resolve(wanted, now_ms).map_err(|error| match error {
+        NewIdError::Exhausted => {
+            "ERR The stream has exhausted the last possible ID, unable to add more items"
+        }
+        NewIdError::NotAboveLast => {
+            "ERR The ID specified in XADD is equal or smaller than the target stream top item"
+        }
+    })?;
+    stream.log.append(id, fields, blocks);
+    Ok(id)
+}
+
+#[inline]
+fn journal_entry(journal: &mut Journal, db: DbIndex, key: &[u8], id: StreamId, fields: Args) {
+    journal.effect(db, |effect| {
+        effect.array(3 + fields.len());
+        effect.field("XADD").bulk(key);
+        write_id(effect, id);
+        fields.iter().for_each(|word| effect.bulk(word));
+    });
 }
 
 pub fn xtrim(call: &mut Call, args: Args) -> Result {

@@ -1,5 +1,6 @@
 //! XCLAIM and XAUTOCLAIM, and what every command that hands entries to a consumer has in common.
 
+use super::dead_letters::give_up;
 use super::ids::{parse_id, parse_start, write_entry, write_id, write_ids};
 use super::{NEW_CONSUMER, announce, groups, no_key_or_group, notes};
 use crate::command::error::shown;
@@ -109,16 +110,26 @@ impl<'a> Claimant<'a> {
         );
     }
 
-    /// Takes entries whose body is gone off the pending list.
-    fn purge(&mut self, ids: &[StreamId]) {
+    /// Takes entries off the pending list, which their consumer is not going to do.
+    pub fn purge(&mut self, ids: &[StreamId]) {
         if ids.iter().filter(|&&id| self.group.acknowledge(id)).count() > 0 {
-            self.journal.effect(self.db, |effect| {
-                effect.array(3 + ids.len());
-                [b"XACK", self.names[0], self.names[1]].iter().for_each(|word| effect.bulk(word));
-                ids.iter().for_each(|&id| write_id(effect, id));
-            });
+            journal_acknowledgements(self.journal, self.db, [self.names[0], self.names[1]], ids);
         }
     }
+}
+
+/// `names` are the key and the group.
+pub fn journal_acknowledgements(
+    journal: &mut Journal,
+    db: DbIndex,
+    names: [&[u8]; 2],
+    ids: &[StreamId],
+) {
+    journal.effect(db, |effect| {
+        effect.array(3 + ids.len());
+        [b"XACK", names[0], names[1]].iter().for_each(|word| effect.bulk(word));
+        ids.iter().for_each(|&id| write_id(effect, id));
+    });
 }
 
 struct ClaimOptions {
@@ -303,6 +314,7 @@ pub fn xautoclaim(call: &mut Call, args: Args) -> Result {
 
     let (names @ [key, group_name, _], now_ms) = ([args[1], args[2], args[3]], call.now_ms());
     let Sweep { idle_ms, start, count, just_ids } = Sweep::parse(args)?;
+    let (policy, mut failed) = (call.state.group_policy(key, group_name), Vec::new());
     let mut stream = call
         .state
         .keyspace
@@ -316,8 +328,11 @@ pub fn xautoclaim(call: &mut Call, args: Args) -> Result {
     for pending in candidates.by_ref().take(count * LOOKS_PER_ENTRY) {
         match log.entries.get(pending.id()) {
             None => gone.push(pending.id()),
-            Some(entry) if pending.is_idle_for(idle_ms, now_ms) => claimed.push(entry),
-            Some(_) => {}
+            Some(_) if !pending.is_idle_for(idle_ms, now_ms) => {}
+            Some(_) if policy.is_exhausted(pending.deliveries()) => {
+                failed.push((pending.id(), pending.deliveries()))
+            }
+            Some(entry) => claimed.push(entry),
         }
         if claimed.len() + gone.len() == count {
             break;
@@ -345,5 +360,6 @@ pub fn xautoclaim(call: &mut Call, args: Args) -> Result {
     if is_new {
         announce(call, key, NEW_CONSUMER);
     }
+    give_up(call.state, call.db, [key, group_name], &policy, &failed);
     Ok(())
 }

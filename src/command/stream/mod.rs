@@ -3,6 +3,7 @@
 mod acknowledge;
 mod add;
 mod claim;
+mod dead_letters;
 mod groups;
 mod ids;
 mod inspect;
@@ -12,9 +13,14 @@ mod range;
 mod read;
 mod read_group;
 mod remove;
+mod schedule;
 mod settings;
+mod tending;
 
+pub use add::append;
 pub use notes::apply_note;
+pub use schedule::{FAMILY as SCHEDULING, add_due_entries};
+pub use tending::{Chores, mark_readers_seen};
 
 use super::Flag::*;
 use super::error::shown;

@@ -2,7 +2,7 @@
 
 use crate::resp::{Args, parse_digits};
 use crate::state::{DbIndex, Journal, State};
-use crate::stream::Stream;
+use crate::stream::{Stream, Ticket};
 
 /// XADD IDMP was given a message that it had seen.
 pub fn duplicate(journal: &mut Journal, db: DbIndex, key: &[u8]) {
@@ -17,10 +17,21 @@ pub fn activity(journal: &mut Journal, db: DbIndex, names: [&[u8]; 3], at_ms: Op
 
 /// `None` if the note makes no sense here.
 pub fn apply_note(state: &mut State, db: DbIndex, words: Args) -> Option<()> {
-    let mut stream = state.keyspace.edit::<Stream>(db, words.get(1)?).ok()??;
     match *words {
-        [b"duplicate", _] => stream.idempotency.duplicates += 1,
-        [b"active", _, group, consumer, at_ms] => {
+        [b"schedule", key, ticket, fields] => {
+            state.keyspace.restore_scheduled(db, key, ticket, fields)?
+        }
+        [b"unschedule", key, ref tickets @ ..] => {
+            let schedule = &mut state.keyspace[db].schedule;
+            tickets
+                .iter()
+                .try_for_each(|word| schedule.remove(key, Ticket::parse(word, 0)?).then_some(()))?
+        }
+        [b"duplicate", key] => {
+            state.keyspace.edit::<Stream>(db, key).ok()??.idempotency.duplicates += 1
+        }
+        [b"active", key, group, consumer, at_ms] => {
+            let mut stream = state.keyspace.edit::<Stream>(db, key).ok()??;
             let mut group = stream.groups.get_mut(group)?;
             let consumer = group.find_consumer(consumer)?;
             group.consumer_mut(consumer).active_at_ms = parse_digits(at_ms);

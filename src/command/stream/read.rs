@@ -1,6 +1,7 @@
 //! XREAD, and the options that it shares with XREADGROUP.
 
 use super::ids::{parse_id, write_entries};
+use crate::collection::Text;
 use crate::command::parse::{integer, integer_or, limit, upper};
 use crate::command::{Call, Error, Result};
 use crate::resp::Args;
@@ -69,7 +70,8 @@ impl<'a> Read<'a> {
 
     /// The wait for this read's keys, after which `request` is tried again.
     pub fn wait(&self, request: Args, line: Awaited) -> Wait {
-        Wait::new(request, self.keys, line, self.block.flatten())
+        let reader = self.reader.map(|names| <[_; 2]>::from(names).map(Text::new));
+        Wait { reader, ..Wait::new(request, self.keys, line, self.block.flatten()) }
     }
 }
 

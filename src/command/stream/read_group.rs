@@ -1,12 +1,13 @@
-//! XREADGROUP: new entries, idle ones with CLAIM, or a consumer's own history.
+//! XREADGROUP: new entries, idle ones with CLAIM or by policy, or a consumer's own history.
 
 use super::claim::{self, Claimant};
+use super::dead_letters::{Failed, give_up};
 use super::ids::{parse_id, start_entry, write_entry, write_id};
 use super::read::Read;
 use super::{NEW_CONSUMER, no_key_or_group};
 use crate::command::error::shown;
 use crate::command::{Call, Result};
-use crate::config::EventClass;
+use crate::config::{EventClass, GroupPolicy};
 use crate::resp::{Args, Writer};
 use crate::state::Awaited;
 use crate::stream::{Deliveries, Entry, Log, Pending, Stream, StreamId};
@@ -35,8 +36,9 @@ pub fn xreadgroup(call: &mut Call, args: Args) -> Result {
 
     let (state, reply) = (&mut *call.state, &mut call.reply);
     let (reply_start, now_ms) = (reply.len(), state.clock.unix_ms());
-    let (streams, mut served, mut due_in_ms) = (reply.open_pairs(1), 0, u64::MAX);
+    let (streams, mut served, mut due_in_ms) = (reply.open_pairs(1), 0, None);
     for (key, id) in read.keys.iter().zip(read.ids) {
+        let (policy, mut overdue) = (state.group_policy(key, group_name), Overdue::default());
         let Some(mut stream) = state.keyspace.edit::<Stream>(call.db, key)? else { continue };
         let Stream { log, groups, .. } = &mut *stream;
         let Some(mut group) = groups.get_mut(group_name) else { continue };
@@ -54,7 +56,10 @@ pub fn xreadgroup(call: &mut Call, args: Args) -> Result {
         let entries = reply.open_array(read.count.min(log.entries.len()));
         let (count, is_history) = match parse_history_id(id)? {
             Some(after) => (read_history(&mut claimant, log, after, read.count, reply), true),
-            None => (read_undelivered(&mut claimant, log, &read, reply, &mut due_in_ms), false),
+            None => {
+                overdue = Overdue::find(&mut claimant, log, &read, &policy);
+                (read_undelivered(&mut claimant, log, &read, &mut overdue.again, reply), false)
+            }
         };
         if count > 0 || is_history {
             reply.close(entries, count);
@@ -62,11 +67,22 @@ pub fn xreadgroup(call: &mut Call, args: Args) -> Result {
         } else {
             reply.bytes.truncate(key_start);
         }
-        if claimant.is_new {
-            drop(group);
-            drop(stream);
+        let is_new = claimant.is_new;
+        drop(group);
+        drop(stream);
+        if is_new {
             state.keyspace.events.add(call.db, key, EventClass::Stream, NEW_CONSUMER);
         }
+        if read.claim_idle_ms.is_none() {
+            state.stats.redeliveries += overdue.again.len() as u64;
+        }
+        let is_cleared = give_up(state, call.db, [key, group_name], &policy, &overdue.failed);
+        let next_in_ms = if is_cleared {
+            overdue.next_in_ms
+        } else {
+            Some(overdue.next_in_ms.unwrap_or(0).max(1000))
+        };
+        due_in_ms = due_in_ms.into_iter().chain(next_in_ms).min();
     }
 
     if served > 0 {
@@ -76,13 +92,15 @@ pub fn xreadgroup(call: &mut Call, args: Args) -> Result {
     reply.bytes.truncate(reply_start);
     match (read.block, read.claim_idle_ms) {
         (None, _) => reply.null_array(),
-        (Some(_), None) => {
-            call.wait(None, || read.wait(args, Awaited::Deliveries(group_name.into())))
-        }
+        (Some(_), None) => call.wait(due_in_ms.map(Duration::from_millis), || {
+            read.wait(args, Awaited::Deliveries(group_name.into()))
+        }),
         (Some(_), Some(idle_ms)) => {
             // Whatever is delivered from now on cannot be due before `idle_ms` has passed.
             const MIN_RECHECK_MS: u64 = 100;
-            let retry_after = Duration::from_millis(due_in_ms.min(idle_ms.max(MIN_RECHECK_MS)));
+            let retry_after = Duration::from_millis(
+                due_in_ms.unwrap_or(u64::MAX).min(idle_ms.max(MIN_RECHECK_MS)),
+            );
             call.wait(Some(retry_after), || read.wait(args, Awaited::Claims));
         }
     }
@@ -99,7 +117,9 @@ pub fn journal_bytes(call: &Call, args: Args) -> Option<usize> {
             let Some(group) = stream.groups.get(group_name) else {
                 return stream.log.entries.len();
             };
-            let takes_pending = *id != b">" || read.claim_idle_ms.is_some();
+            let takes_pending = *id != b">"
+                || read.claim_idle_ms.is_some()
+                || !call.state.config.group_policies.is_empty();
             group.most_unread(&stream.log) + if takes_pending { group.pending().len() } else { 0 }
         });
         claim::journal_bytes([key, group_name, consumer], entries.min(read.count))
@@ -152,37 +172,73 @@ fn read_history(
     listed
 }
 
-/// Delivers idle entries if CLAIM asks for them, then new ones. Lowers `due_in_ms` to the time
-/// until the next entry becomes idle enough.
+/// The pending entries that a read comes upon, because of its CLAIM or the group's `redeliver-after`.
+#[derive(Default)]
+struct Overdue {
+    again: Vec<Pending>,
+    failed: Vec<Failed>,
+    /// When to look again, if nothing else happens.
+    next_in_ms: Option<u64>,
+}
+
+impl Overdue {
+    #[inline]
+    fn find(claimant: &mut Claimant, log: &Log, read: &Read, policy: &GroupPolicy) -> Self {
+        const MAX_FAILED: usize = 256;
+        let (mut overdue, now_ms) = (Self::default(), claimant.now_ms);
+        let Some(idle_ms) = read.claim_idle_ms.or(policy.redeliver_after_ms) else {
+            return overdue;
+        };
+        overdue.next_in_ms = claimant.group.pending_mut().visit_oldest(|&pending| {
+            if !pending.is_idle_for(idle_ms, now_ms) {
+                return ControlFlow::Break(idle_ms - pending.idle_ms(now_ms).unwrap_or(0));
+            }
+            match (log.entries.contains(pending.id()), policy.is_exhausted(pending.deliveries())) {
+                (true, false) => overdue.again.push(pending),
+                // As on Redis, CLAIM leaves an entry whose body is gone where it is.
+                (false, false) if read.claim_idle_ms.is_some() => {}
+                _ => overdue.failed.push((pending.id(), pending.deliveries())),
+            }
+            let is_enough = overdue.again.len() == read.count || overdue.failed.len() == MAX_FAILED;
+            if is_enough { ControlFlow::Break(0) } else { ControlFlow::Continue(()) }
+        });
+        overdue
+    }
+}
+
+/// Delivers the entries that are to go out `again`, and then new ones.
 fn read_undelivered(
     claimant: &mut Claimant,
     log: &Log,
     read: &Read,
+    again: &mut [Pending],
     reply: &mut Writer,
-    due_in_ms: &mut u64,
 ) -> usize {
-    let now_ms = claimant.now_ms;
-    let mut claimed = Vec::new();
-    if let Some(idle_ms) = read.claim_idle_ms {
-        claimant.group.pending_mut().visit_oldest(|pending| {
-            let idle = pending.idle_ms(now_ms).unwrap_or(0);
-            if !pending.is_idle_for(idle_ms, now_ms) {
-                *due_in_ms = (*due_in_ms).min(idle_ms - idle);
-                return ControlFlow::Break(());
-            }
-            if let Some(entry) = log.entries.get(pending.id()) {
-                write_with_record(reply, entry, idle, pending.deliveries());
-                claimed.push(entry.id);
-            }
-            if claimed.len() < read.count {
-                ControlFlow::Continue(())
-            } else {
-                ControlFlow::Break(())
-            }
-        });
-        claimant.claim_all(&claimed, now_ms, Deliveries::Increment);
-        claimed.sort_unstable();
+    let (now_ms, is_claim) = (claimant.now_ms, read.claim_idle_ms.is_some());
+    if !is_claim {
+        again.sort_unstable_by_key(Pending::id);
     }
+    for (pending, entry) in
+        again.iter().filter_map(|pending| Some((pending, log.entries.get(pending.id())?)))
+    {
+        if is_claim {
+            write_with_record(
+                reply,
+                entry,
+                pending.idle_ms(now_ms).unwrap_or(0),
+                pending.deliveries(),
+            );
+        } else {
+            write_entry(reply, entry);
+        }
+    }
+    let mut claimed: Vec<_> = again.iter().map(Pending::id).collect();
+    if read.is_noack && !is_claim {
+        claimant.purge(&claimed);
+    } else {
+        claimant.claim_all(&claimed, now_ms, Deliveries::Increment);
+    }
+    claimed.sort_unstable();
 
     let position = claimant.group.last_delivered;
     let claim = claimant.claim(now_ms, Deliveries::Set(1));
@@ -193,7 +249,7 @@ fn read_undelivered(
         if !is_new(&entry.id) {
             return;
         }
-        if read.claim_idle_ms.is_some() {
+        if is_claim {
             write_with_record(reply, entry, 0, 0)
         } else {
             write_entry(reply, entry)
@@ -215,7 +271,7 @@ fn read_undelivered(
     if claimant.group.last_delivered != position {
         claimant.journal_position();
     }
-    if claimed.len() + newly_pending > 0 {
+    if newly_pending > 0 || (!claimed.is_empty() && (is_claim || !read.is_noack)) {
         claimant.mark_active();
     }
     claimed.len() + delivered

@@ -6,7 +6,6 @@
 //! entry    = flags ms seq (value* | count (name value)*) element-count
 //! ```
 
-use super::{from_raw, to_raw};
 use crate::rdb::{Decoder, Encoder, ensure, invalid, listpack};
 use crate::stream::{BlockLimits, Entries, Log, StreamId};
 use std::io::{self, Read, Write};
@@ -43,7 +42,7 @@ pub fn write(out: &mut Encoder<impl Write>, entries: &Entries) -> io::Result<()>
             }
             node.integer(if has_base_names { 3 + count } else { 4 + 2 * count });
         }
-        out.string(&to_raw(base.id));
+        out.string(&StreamId::to_bytes(base.id));
         out.string(node.finish()?);
         out.spill_if_full()?;
     }
@@ -52,7 +51,7 @@ pub fn write(out: &mut Encoder<impl Write>, entries: &Entries) -> io::Result<()>
 
 pub fn read(input: &mut Decoder<impl Read>, log: &mut Log, limits: BlockLimits) -> io::Result<()> {
     for _ in 0..input.number()? {
-        let base = from_raw(
+        let base = StreamId::from_bytes(
             input.string()?.try_into().map_err(|_| invalid("a stream node has a malformed ID"))?,
         );
         read_node(listpack::Reader::new(&input.string()?)?, base, log, limits)?;

@@ -1,6 +1,6 @@
 //! A consumer group: its position, its pending list, its consumers, and its released entries.
 
-use super::{Layout, from_raw, read_counter, read_id, to_raw, write_id};
+use super::{Layout, read_counter, read_id, write_id};
 use crate::rdb::{Decoder, Encoder, ensure, invalid};
 use crate::stream::{Claim, ConsumerId, Deliveries, Group, Groups, StreamId};
 use std::io::{self, Read, Write};
@@ -12,7 +12,7 @@ pub fn write(out: &mut Encoder<impl Write>, name: &[u8], group: &Group) -> io::R
 
     out.count(group.pending().len());
     for pending in group.pending().starting_at(StreamId::MIN) {
-        out.bytes(&to_raw(pending.id()));
+        out.bytes(&StreamId::to_bytes(pending.id()));
         out.time(pending.delivered_at_ms().or(Some(0)));
         out.number(pending.deliveries().unsigned_abs());
         out.spill_if_full()?;
@@ -33,7 +33,7 @@ pub fn write(out: &mut Encoder<impl Write>, name: &[u8], group: &Group) -> io::R
 
 fn write_ids(out: &mut Encoder<impl Write>, ids: impl Iterator<Item = StreamId>) -> io::Result<()> {
     for id in ids {
-        out.bytes(&to_raw(id));
+        out.bytes(&StreamId::to_bytes(id));
         out.spill_if_full()?;
     }
     out.spill_if_full()
@@ -63,8 +63,11 @@ pub fn read(input: &mut Decoder<impl Read>, groups: &mut Groups, layout: Layout)
 
     let mut list: Vec<Listed> = Vec::new();
     for _ in 0..input.number()? {
-        let (id, at_ms, deliveries) =
-            (from_raw(input.array()?), input.time()?.unwrap_or(0), read_counter(input)? as i64);
+        let (id, at_ms, deliveries) = (
+            StreamId::from_bytes(input.array()?),
+            input.time()?.unwrap_or(0),
+            read_counter(input)? as i64,
+        );
         ensure(list.last().is_none_or(|last| last.id < id), "a pending list is out of order")?;
         list.push(Listed { id, at_ms, deliveries, owner: None, is_accounted_for: false });
     }
@@ -96,7 +99,7 @@ fn read_listed<'a>(
     input: &mut Decoder<impl Read>,
     list: &'a mut [Listed],
 ) -> io::Result<&'a mut Listed> {
-    let id = from_raw(input.array()?);
+    let id = StreamId::from_bytes(input.array()?);
     let index = list
         .binary_search_by_key(&id, |listed| listed.id)
         .map_err(|_| invalid("a held entry is not pending"))?;

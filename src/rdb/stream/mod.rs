@@ -123,13 +123,3 @@ fn write_id(out: &mut Encoder<impl Write>, id: StreamId) {
 fn read_id(input: &mut Decoder<impl Read>) -> io::Result<StreamId> {
     Ok(StreamId::new(input.number()?, input.number()?))
 }
-
-/// The other form of an ID, in which bytes sort as IDs do.
-fn to_raw(id: StreamId) -> [u8; 16] {
-    (u128::from(id.ms) << 64 | u128::from(id.seq)).to_be_bytes()
-}
-
-fn from_raw(bytes: [u8; 16]) -> StreamId {
-    let both = u128::from_be_bytes(bytes);
-    StreamId::new((both >> 64) as u64, both as u64)
-}

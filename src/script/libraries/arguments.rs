@@ -30,6 +30,11 @@ impl Arguments<'_> {
         self.values.len()
     }
 
+    /// One string can be passed any number of times, so this can be more than Lua holds.
+    pub fn string_bytes(&self) -> usize {
+        self.values.iter().filter_map(Value::as_string).map(|text| text.as_bytes().len()).sum()
+    }
+
     pub fn error(&self, message: impl Display) -> Error {
         failure::at_caller(self.lua, message)
     }

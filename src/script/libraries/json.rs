@@ -203,7 +203,8 @@ impl Encoder<'_> {
     fn object(&mut self, table: &Table, depth: i64) -> Result<()> {
         self.out.push(b'{');
         let start = self.out.len();
-        table.for_each(|key: Value, value: Value| {
+        for pair in table.pairs::<Value, Value>() {
+            let (key, value) = pair?;
             self.out.extend((self.out.len() > start).then_some(b','));
             match (&key, number(&key)) {
                 (Value::String(name), _) => self.string(&name.as_bytes()),
@@ -215,8 +216,8 @@ impl Encoder<'_> {
                 _ => return Err(self.refuse(&key, "table key must be a number or string")),
             }
             self.out.push(b':');
-            self.value(&value, depth)
-        })?;
+            self.value(&value, depth)?;
+        }
         self.out.push(b'}');
         Ok(())
     }

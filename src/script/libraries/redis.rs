@@ -53,6 +53,7 @@ pub fn fill(redis: &Library) -> Result<()> {
 #[inline]
 fn call(arguments: &Arguments) -> Result<std::result::Result<Value, String>> {
     let lua = arguments.lua;
+    run::check_output(arguments.string_bytes())?;
     let outcome = with_words(arguments, |words| {
         run::with(|run, host| match host.call(words, run.protocol) {
             [b'-', text @ .., _, _] => Ok(Err(String::from_utf8_lossy(text).into())),
@@ -128,6 +129,7 @@ fn log(arguments: &Arguments) -> Result<()> {
         .map_err(|_| refusal("ERR First argument must be a number (log level)."))?;
     let level = usize::try_from(level).ok().and_then(|level| LOG_LEVELS.get(level));
     let &(_, level) = level.ok_or_else(|| refusal("ERR Invalid log level."))?;
+    run::check_output(arguments.string_bytes())?;
     let words = (1..arguments.len()).filter_map(|index| arguments.string(index).ok());
     let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
     log::log!(level, "A script says: {:?}", words.join(" "));

@@ -1,6 +1,8 @@
-//! The `aeddy` program: arguments, the logger and signals around a [`Server`].
+//! The `aeddy` program: arguments, the logger and signals around a [`Broker`].
 
-use aeddy::{Config, Server};
+mod timeline;
+
+use aeddy::{Broker, Config};
 use signal_hook_mio::v1_0::Signals;
 use std::error::Error;
 use std::ffi::OsString;
@@ -20,6 +22,9 @@ fn main() -> ExitCode {
         print(VERSION)
     } else if arguments.first().is_some_and(|first| first == "check") {
         check(&arguments[1..])
+    } else if arguments.first().is_some_and(|first| first == "timeline") {
+        timeline::convert(&arguments[1..])
+            .and_then(|page| print(&format!("Wrote {}", page.display())))
     } else {
         serve(&arguments)
     };
@@ -39,13 +44,13 @@ fn serve(arguments: &[OsString]) -> Result<(), Box<dyn Error>> {
     // SAFETY: this installs no handler. A file size limit then fails a write, and does not kill.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
 
-    let mut server = Server::start(config)?;
+    let mut broker = Broker::start(config)?;
     // Until here a signal ends the process at once, which a long load is safe against.
     let mut signals = Signals::new([libc::SIGTERM, libc::SIGINT])?;
-    server.stop_on(&mut signals)?;
-    log::info!("{VERSION} is listening on {}", server.addresses().join(" and "));
+    broker.stop_on(&mut signals)?;
+    log::info!("{VERSION} is listening on {}", broker.addresses().join(" and "));
     log::info!("Ready to accept connections");
-    server.run()?;
+    broker.run()?;
     log::info!("Stopped");
     Ok(())
 }
@@ -87,12 +92,13 @@ fn help() -> String {
 
 Usage: aeddy [file.conf] [--directive value...]
        aeddy check DIR [--repair]
+       aeddy timeline TRACE [PAGE]
        aeddy --help | --version
 
 With no arguments it listens on port 6379, for this machine only, and keeps
 its data in ./aeddy-log. Directives given here apply after those in the file.
 `check` verifies the data in DIR. With --repair it salvages what it can, and
-keeps the originals.
+keeps the originals. `timeline` makes a web page of a --loop-trace file.
 
 Directives:
 {directives}

@@ -1,6 +1,8 @@
-//! What the operating system knows about this process.
+//! What the operating system knows about this process, and where its threads run.
 
+use std::cell::Cell;
 use std::ffi::CStr;
+use std::io;
 use std::mem::MaybeUninit;
 use std::time::Duration;
 
@@ -52,4 +54,42 @@ fn proc_size(path: &str, label: &str) -> Option<usize> {
     let kibibytes =
         text.lines().find_map(|line| line.strip_prefix(label))?.trim_end_matches("kB").trim();
     Some(kibibytes.parse::<usize>().ok()? * 1024)
+}
+
+thread_local! {
+    /// The cores that this thread had before it was pinned.
+    static UNPINNED: Cell<Option<libc::cpu_set_t>> = const { Cell::new(None) };
+}
+
+/// Keeps the calling thread on these cores, which must be below 1024.
+pub fn pin_to(cores: &[usize]) -> io::Result<()> {
+    // SAFETY: a `cpu_set_t` is valid as zeros, and each call gets a whole one and its size.
+    let set = unsafe {
+        let (mut old, mut set) = (std::mem::zeroed(), std::mem::zeroed());
+        if UNPINNED.get().is_none()
+            && libc::sched_getaffinity(0, size_of_val(&old), &raw mut old) == 0
+        {
+            UNPINNED.set(Some(old));
+        }
+        cores.iter().for_each(|&core| libc::CPU_SET(core, &mut set));
+        set
+    };
+    set_cores(&set)
+}
+
+fn set_cores(set: &libc::cpu_set_t) -> io::Result<()> {
+    // SAFETY: the call reads a whole `cpu_set_t`.
+    let status = unsafe { libc::sched_setaffinity(0, size_of_val(set), set) };
+    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// Starts a helper thread. If the loop is pinned, it does not have to share the loop's core.
+pub fn spawn_helper(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let unpinned = UNPINNED.get();
+    let spawned = std::thread::Builder::new().name(name.into()).spawn(move || {
+        // If this fails, it only stays where it is.
+        let _ = unpinned.as_ref().map(set_cores);
+        work();
+    });
+    spawned.map(drop)
 }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::time::Duration;
 use tempfile::TempDir;
 
-const SERVER_CORE: &str = "0";
+pub const SERVER_CORE: &str = "0";
 const LOAD_CORE: &str = "1";
 
 pub struct Contender {
@@ -29,11 +29,11 @@ pub const EVERYSEC: Mode = &["--save", "", "--appendonly", "yes", "--appendfsync
 pub const ALWAYS: Mode = &["--save", "", "--appendonly", "yes", "--appendfsync", "always"];
 
 impl Contender {
-    pub fn start(&self, mode: Mode) -> Server {
+    pub fn start(&self, mode: &[&str]) -> Server {
         self.start_in(&scratch_dir(), mode)
     }
 
-    pub fn start_in(&self, dir: &Rc<TempDir>, mode: Mode) -> Server {
+    pub fn start_in(&self, dir: &Rc<TempDir>, mode: &[&str]) -> Server {
         let pinned = || {
             let mut command = Command::new("taskset");
             command.args(["--cpu-list", SERVER_CORE]).arg((self.program)());

@@ -5,6 +5,7 @@
 mod support;
 
 mod footprint;
+mod latency;
 mod load;
 mod machine;
 mod redis_benchmark;
@@ -63,6 +64,21 @@ fn main() {
     println!("| --- | --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |");
     for workload in WORKLOADS.iter().filter(|workload| is_wanted(workload.name)) {
         print_workload(workload, &options);
+    }
+
+    println!("\n| publish to delivery, µs | p50 | p99 | p99.9 |\n| --- | ---: | ---: | ---: |");
+    let routes: Vec<_> = latency::ROUTES
+        .iter()
+        .filter(|route| is_wanted(&format!("latency: {}", route.name)))
+        .collect();
+    for (route, figures) in
+        routes.iter().zip(latency::measure(&routes, options.rounds, options.scale))
+    {
+        println!(
+            "| {} | {} |",
+            route.name,
+            figures.map(|figure| format!("{figure:.2}")).join(" | ")
+        );
     }
 
     println!("\n| memory and pauses | aeddy | Redis | Valkey |\n| --- | ---: | ---: | ---: |");

@@ -13,6 +13,7 @@ use super::table::{Key, Table};
 use mio::event::{Event, Source};
 use mio::{Interest, Registry, Token};
 use std::collections::VecDeque;
+use std::fmt::Debug;
 use std::io;
 
 /// Names a file in a [`Reactor`](super::Reactor). It is never reused.
@@ -53,7 +54,7 @@ pub(super) struct Files<T> {
     ready: VecDeque<FileId>,
 }
 
-impl<T: Copy> Files<T> {
+impl<T: Copy + Debug> Files<T> {
     pub fn new() -> Self {
         Self { table: Table::new(), ready: VecDeque::new() }
     }
@@ -94,7 +95,8 @@ impl<T: Copy> Files<T> {
         source: &mut impl Source,
         id: FileId,
     ) -> io::Result<()> {
-        self.table.remove(id.0).ok_or(io::ErrorKind::NotFound)?;
+        let file = self.table.remove(id.0).ok_or(io::ErrorKind::NotFound)?;
+        log::trace!("    {:?} leaves the loop", file.tag);
         kernel.deregister(source)
     }
 
@@ -109,6 +111,11 @@ impl<T: Copy> Files<T> {
         if file.has_write_event != wanted {
             let interest = if wanted { READ | Interest::WRITABLE } else { READ };
             kernel.reregister(source, Token(id.0.slot), interest)?;
+            log::trace!(
+                "    {:?} {} write event",
+                file.tag,
+                if wanted { "gains a" } else { "loses its" }
+            );
             file.has_write_event = wanted;
             file.writable = false;
         }

@@ -1,7 +1,8 @@
 //! What a program tells the reactor, and what the reactor asks of it.
 
-use super::Reactor;
-use std::time::Duration;
+use super::{Reactor, Step};
+use std::fmt::Debug;
+use std::time::{Duration, Instant};
 
 /// The callbacks of an event loop. Each runs to its end before the next starts.
 ///
@@ -10,9 +11,9 @@ use std::time::Duration;
 #[expect(unused_variables, reason = "the defaults do nothing, and the names are documentation")]
 pub trait Handler: Sized {
     /// Tells the handler which file is ready. It is given to [`Reactor::add_file`].
-    type File: Copy;
+    type File: Copy + Debug;
     /// Tells the handler which timer is due. It is given to [`Reactor::add_timer`].
-    type Timer: Copy;
+    type Timer: Copy + Debug;
 
     /// `file` may have bytes, a connection, an end of file or an error to report.
     fn readable(&mut self, reactor: &mut Reactor<Self>, file: Self::File) -> Progress {
@@ -32,6 +33,9 @@ pub trait Handler: Sized {
     /// The loop is about to wait. This is the place to send what the last turn produced, with one
     /// write per socket however many replies it holds.
     fn before_sleep(&mut self, reactor: &mut Reactor<Self>) {}
+
+    /// A step that began at `started` has just ended. Called only after [`Reactor::report_steps`].
+    fn stepped(&mut self, step: Step<Self::File, Self::Timer>, started: Instant) {}
 }
 
 /// How far a read or a write got, which decides whether the next turn tries again.

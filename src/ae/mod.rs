@@ -10,6 +10,8 @@
 //! The handler and the reactor are siblings. Neither owns the other, and each callback borrows
 //! both, so a handler changes its own state and the set of events with plain `&mut`.
 //!
+//! With a logger at the `trace` level, it says what it does in each turn.
+//!
 //! ```
 //! use aeddy::ae::{Handler, Next, Reactor};
 //! use std::time::Duration;
@@ -41,10 +43,12 @@
 mod files;
 mod handler;
 mod reactor;
+mod step;
 mod table;
 mod timers;
 
 pub use files::FileId;
 pub use handler::{Handler, Next, Progress};
 pub use reactor::Reactor;
+pub use step::Step;
 pub use timers::TimerId;

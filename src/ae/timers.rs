@@ -44,9 +44,9 @@ impl<T: Copy> Timers<T> {
         due.map(|(key, _)| TimerId(key)).collect()
     }
 
-    /// `None` once the timer has been removed.
-    pub fn tag(&mut self, id: TimerId) -> Option<T> {
-        self.list.get_mut(id.0).map(|timer| timer.tag)
+    /// Its tag and when it is due. `None` once the timer has been removed.
+    pub fn get(&mut self, id: TimerId) -> Option<(T, Instant)> {
+        self.list.get_mut(id.0).map(|timer| (timer.tag, timer.due))
     }
 
     pub fn after_run(&mut self, id: TimerId, next: Next) {

@@ -8,6 +8,8 @@ use crate::resp::{Args, Batch, OwnedArgs, Writer};
 use crate::state::{
     Client, ClientId, Closing, DbIndex, Publisher, QueuedCommand, ReplyMode, State, Type,
 };
+use crate::trace::Category;
+use std::time::Instant;
 
 /// One client's go at the broker: any number of requests, whose replies gather in one buffer.
 pub struct Call<'a> {
@@ -192,6 +194,33 @@ impl<'a> Call<'a> {
 
     #[inline]
     pub(super) fn run(&mut self, command: &Command, args: Args) {
+        if self.state.tracer.is_some() {
+            self.run_traced(command, args)
+        } else {
+            self.run_plain(command, args)
+        }
+    }
+
+    #[cold]
+    fn run_traced(&mut self, command: &Command, args: Args) {
+        let (name, started) = (command.spec.name.to_uppercase().replace('|', " "), Instant::now());
+        self.run_plain(command, args);
+        let client = &self.state.clients[self.id];
+        let outcome = match (self.patience == Patience::IsWaiting, self.waiting.is_some()) {
+            (false, false) => "runs",
+            (false, true) => "blocks in",
+            (true, false) => "is woken in",
+            (true, true) => "stays blocked in",
+        };
+        let text = format!("{} {outcome} {name}", client.title());
+        self.state
+            .tracer
+            .iter_mut()
+            .for_each(|tracer| tracer.tell(Category::Command, &text, started));
+    }
+
+    #[inline]
+    fn run_plain(&mut self, command: &Command, args: Args) {
         if let Err(error) =
             self.prepare(command.spec, args).and_then(|()| (command.spec.handler)(self, args))
         {

@@ -231,7 +231,7 @@ fn addresses(state: &State, client: &Client) -> (String, String, i32) {
             let path = format!("{}:0", quote(state.config.unixsocket.as_os_str().as_bytes()));
             (path.clone(), path, fd)
         }
-        Peer::Local => ("local:0".into(), "local:0".into(), -1),
+        Peer::Embedded | Peer::Local => ("local:0".into(), "local:0".into(), -1),
     }
 }
 

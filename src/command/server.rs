@@ -78,9 +78,8 @@ fn shutdown(call: &mut Call, args: Args) -> Result {
     {
         return Err("ERR Errors trying to SHUTDOWN. Check logs.".into());
     }
-    if call.state.script.is_some() {
-        call.state.journal.abandon_step();
-    }
+    // With FORCE, the client has accepted that.
+    call.state.unsaved = None;
     call.state.close_client(call.id, Closing::AfterReply);
     Ok(())
 }

@@ -110,6 +110,22 @@ macro_rules! switch {
     };
 }
 
+/// A directive that names a file, or is empty.
+macro_rules! path {
+    ($name:literal, $mutability:ident, $($field:ident).+) => {
+        Directive {
+            name: $name,
+            syntax: "<path>",
+            mutability: Mutability::$mutability,
+            show: |config| config.$($field).+.display().to_string(),
+            set: Setter::Word(|config, word| {
+                config.$($field).+ = OsStr::from_bytes(word).into();
+                Ok(())
+            }),
+        }
+    };
+}
+
 /// A directive that tunes an encoding which aeddy does not have. It is checked, kept and read back.
 macro_rules! inert {
     ($name:literal for $setting:literal, $default:literal: $parse:ident($range:expr)) => {
@@ -141,16 +157,7 @@ pub static DIRECTIVES: &[Directive] = &[
     },
     switch!("protected-mode", protected_mode),
     number!("port" "<port>", AtStartOnly, port: integer(0..=u16::MAX)),
-    Directive {
-        name: "unixsocket",
-        syntax: "<path>",
-        mutability: Mutability::AtStartOnly,
-        show: |config| config.unixsocket.display().to_string(),
-        set: Setter::Word(|config, word| {
-            config.unixsocket = OsStr::from_bytes(word).into();
-            Ok(())
-        }),
-    },
+    path!("unixsocket", AtStartOnly, unixsocket),
     Directive {
         name: "unixsocketperm",
         syntax: "<octal>",
@@ -188,6 +195,23 @@ pub static DIRECTIVES: &[Directive] = &[
             units::integer(word, 0..=INT_MAX).map(|hz| config.hz = hz.clamp(1, 500))
         }),
     },
+    Directive {
+        name: "busy-poll",
+        syntax: "<duration>",
+        mutability: Mutability::AtRunTime,
+        show: |config| units::show_duration(config.busy_poll),
+        set: Setter::Word(|config, word| units::duration(word).map(|time| config.busy_poll = time)),
+    },
+    Directive {
+        name: "server-cpulist",
+        syntax: "<cores>",
+        mutability: Mutability::AtStartOnly,
+        show: |config| config.cpu_list.iter().map(usize::to_string).collect::<Vec<_>>().join(","),
+        set: Setter::Word(|config, word| {
+            units::cpu_list(word).map(|cores| config.cpu_list = cores)
+        }),
+    },
+    path!("loop-trace", Protected, loop_trace),
     number!("databases" "<count>", AtStartOnly, databases: integer(1..=MAX_DATABASES)),
     Directive {
         name: "loglevel",

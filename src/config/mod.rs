@@ -17,18 +17,29 @@ pub use reader::ConfigError;
 
 use policy::{ChannelPolicy, GroupRule, Policies};
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// The most that `databases` can be.
 pub const MAX_DATABASES: usize = 16_384;
 
 /// Every setting of a broker. `redis.conf.example` explains each.
+///
+/// The default is that of the `aeddy` program: port 6379, and a log in the working directory.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
     pub(crate) file: Option<PathBuf>,
     pub(crate) bind: Vec<String>,
     pub(crate) protected_mode: bool,
     pub(crate) port: u16,
+    /// Port 0 is any free one, where for Redis it is none.
+    pub(crate) picks_port: bool,
+    /// It is of use even with nowhere to listen.
+    pub(crate) is_embedded: bool,
+    pub(crate) busy_poll: Duration,
+    pub(crate) cpu_list: Vec<usize>,
+    pub(crate) loop_trace: PathBuf,
     pub(crate) unixsocket: PathBuf,
     pub(crate) unixsocketperm: u32,
     pub(crate) tcp_backlog: i32,
@@ -71,6 +82,11 @@ impl Default for Config {
             bind: vec!["127.0.0.1".into(), "-::1".into()],
             protected_mode: true,
             port: 6379,
+            picks_port: false,
+            is_embedded: false,
+            busy_poll: Duration::ZERO,
+            cpu_list: Vec::new(),
+            loop_trace: PathBuf::new(),
             unixsocket: PathBuf::new(),
             unixsocketperm: 0,
             tcp_backlog: 511,
@@ -107,6 +123,34 @@ impl Default for Config {
 }
 
 impl Config {
+    /// A broker that opens no socket and no file.
+    pub fn in_memory() -> Self {
+        Self { appendonly: false, save: Some(Vec::new()), ..Self::durable(".") }
+    }
+
+    /// A broker that opens no socket, and syncs each write to a log in `dir`, which must exist.
+    pub fn durable(dir: impl Into<PathBuf>) -> Self {
+        Self { port: 0, is_embedded: true, dir: dir.into(), ..Self::default() }
+    }
+
+    /// Has it serve TCP at `address`. With port 0 the system picks one, which
+    /// [`Broker::tcp_address`](crate::Broker::tcp_address) tells.
+    #[must_use]
+    pub fn listening_on(self, address: impl Into<SocketAddr>) -> Self {
+        let address = address.into();
+        Self {
+            bind: vec![address.ip().to_string()],
+            port: address.port(),
+            picks_port: true,
+            ..self
+        }
+    }
+
+    /// Applies directives written as in a file, such as `"busy-poll 200us"`.
+    pub fn with(mut self, directives: &str) -> Result<Self, ConfigError> {
+        self.read_text(directives).and(Ok(self))
+    }
+
     /// The most detailed messages that `loglevel` asks for.
     pub fn loglevel(&self) -> log::LevelFilter {
         self.loglevel

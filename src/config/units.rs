@@ -17,8 +17,14 @@ const SIZE_UNITS: [(&str, u64); 8] = [
     ("gb", 1 << 30),
 ];
 
-const DURATION_UNITS_MS: [(&str, u64); 5] =
-    [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
+const DURATION_UNITS_US: [(&str, u64); 6] = [
+    ("d", 86_400_000_000),
+    ("h", 3_600_000_000),
+    ("m", 60_000_000),
+    ("s", 1_000_000),
+    ("ms", 1000),
+    ("us", 1),
+];
 
 /// The largest number that Redis takes anywhere.
 pub const LARGEST: usize = isize::MAX as usize;
@@ -35,22 +41,40 @@ pub fn size(text: &[u8], range: RangeInclusive<usize>) -> Result<usize, Refusal>
     within(scaled(text, &SIZE_UNITS).ok_or("argument must be a memory value")?, range)
 }
 
-/// `500ms`, `30s`, `5m`, `2h` or `7d`. A bare number is refused: it could mean any of them.
+/// `200us`, `500ms`, `30s`, `5m`, `2h` or `7d`. A bare number but 0 is refused: it could mean any of them.
 pub fn duration(text: &[u8]) -> Result<Duration, Refusal> {
-    let ms = scaled(text, &DURATION_UNITS_MS).filter(|&ms| i64::try_from(ms).is_ok());
-    Ok(Duration::from_millis(
-        ms.ok_or("argument must be a whole number with a unit, like 500ms, 30s, 5m, 2h or 7d")?,
+    let us = scaled(text, &DURATION_UNITS_US).or((text == b"0").then_some(0));
+    Ok(Duration::from_micros(
+        us.ok_or("argument must be a whole number with a unit, like 500ms, 30s, 5m, 2h or 7d")?,
     ))
 }
 
 /// In the largest unit that gives a whole number.
 pub fn show_duration(duration: Duration) -> String {
-    let ms = duration.as_millis() as u64;
-    let (unit, scale) = DURATION_UNITS_MS
+    let us = duration.as_micros() as u64;
+    let unit = DURATION_UNITS_US.into_iter().find(|&(_, scale)| us > 0 && us.is_multiple_of(scale));
+    unit.map_or("0".into(), |(unit, scale)| format!("{}{unit}", us / scale))
+}
+
+/// Like `0,2-7:2`: single cores, and ranges with an optional step.
+pub fn cpu_list(text: &[u8]) -> Result<Vec<usize>, Refusal> {
+    let part = |part: &str| {
+        let (range, step) = part.split_once(':').unwrap_or((part, "1"));
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let [first, last, step] =
+            [first, last, step].map(|word| word.parse().ok().filter(|&number| number < 1024));
+        Some(
+            (first?..=last.filter(|&last| Some(last) >= first)?)
+                .step_by(step.filter(|&step| step > 0)?),
+        )
+    };
+    let parts: Option<Vec<_>> =
+        String::from_utf8_lossy(text).split_terminator(',').map(part).collect();
+    Ok(parts
+        .ok_or("argument must be a list of cores, like 0,2-7:2")?
         .into_iter()
-        .find(|&(_, scale)| ms.is_multiple_of(scale))
-        .unwrap_or(("ms", 1));
-    format!("{}{unit}", ms / scale)
+        .flatten()
+        .collect())
 }
 
 pub fn switch(text: &[u8]) -> Result<bool, Refusal> {

@@ -4,7 +4,7 @@ use super::Engine;
 use super::upkeep::Upkeep;
 use crate::command;
 use crate::config::ClientClass;
-use crate::state::Closing;
+use crate::state::{Closing, Peer};
 use std::time::Duration;
 
 #[derive(Default)]
@@ -60,7 +60,10 @@ impl Engine {
                 && client.class() == ClientClass::Normal
                 && !client.is_blocked
                 && !client.is_paused();
-            if may_time_out && state.clock.uptime() - client.active_at > timeout {
+            if may_time_out
+                && !matches!(client.peer, Peer::Embedded)
+                && state.clock.uptime() - client.active_at > timeout
+            {
                 log::debug!("Disconnecting {client}: idle for longer than the timeout");
                 state.close_client(id, Closing::Now);
             }

@@ -12,9 +12,10 @@ pub use replay::ReplayError;
 use crate::command::{self, Table};
 use crate::config::Config;
 use crate::state::{ClientId, Clock, Closing, Flushed, Order, Peer, State};
+use crate::trace::Category;
 use cron::Cron;
 use std::io::{self, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// How many keys expire, and how many waiters time out, before clients get a turn again.
 const DEADLINES_PER_SLICE: usize = 500;
@@ -61,6 +62,11 @@ impl Engine {
         Err(refusal)
     }
 
+    /// What CLIENT ID says.
+    pub fn number_of(&self, id: ClientId) -> u64 {
+        self.state.clients[id].number
+    }
+
     /// The client will send no more. It still gets the replies that it is owed.
     pub fn end_of_input(&mut self, id: ClientId) {
         self.state.close_client(id, Closing::AfterReply);
@@ -91,6 +97,7 @@ impl Engine {
 
     /// Offers a client's output to `socket`, with one call.
     pub fn flush(&mut self, id: ClientId, socket: &mut impl Write) -> io::Result<Flushed> {
+        let started = self.state.tracer.is_some().then(Instant::now);
         let (flushed, bytes) = self.state.clients.write(id, socket)?;
         if bytes > 0 {
             self.state.stats.writes += 1;
@@ -98,6 +105,18 @@ impl Engine {
             // A client that is still taking a long reply is not idle.
             self.state.clients[id].active_at = self.state.clock.uptime();
             self.state.note_progress(id);
+        }
+        if let Some((tracer, started)) =
+            self.state.tracer.as_mut().zip(started).filter(|_| bytes > 0)
+        {
+            let (client, left) = (&self.state.clients[id], self.state.clients[id].output.len());
+            let rest =
+                if left > 0 { format!(", and {left} more must wait") } else { String::new() };
+            tracer.tell(
+                Category::Flush,
+                &format!("{} is sent {bytes} bytes{rest}", client.title()),
+                started,
+            );
         }
         Ok(flushed)
     }
@@ -194,6 +213,11 @@ impl Engine {
         self.state.request_shutdown(None, false);
     }
 
+    /// Stops whatever happens, and abandons any script. [`close`](Self::close) says if data was lost.
+    pub fn insist_on_shutdown(&mut self) {
+        self.state.request_shutdown(self.state.script.map(|_| false), true);
+    }
+
     /// Whether it is time to [close](Self::close).
     pub fn shutdown_requested(&self) -> bool {
         self.state.shutdown_requested
@@ -201,6 +225,7 @@ impl Engine {
 
     /// Leaves the files tidy, and lets out the last replies. An error means that data was not stored.
     pub fn close(&mut self) -> io::Result<()> {
-        self.state.order(Order::Close).map_err(io::Error::other)
+        let closed = self.state.order(Order::Close);
+        self.state.unsaved.take().map_or(closed, Err).map_err(io::Error::other)
     }
 }

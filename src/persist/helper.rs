@@ -1,11 +1,11 @@
 //! Threads for what blocks. They are handed owned data, and answer over a channel.
 
+use crate::process;
 use mio::Waker;
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread;
 
 /// Where helpers' jobs run.
 #[derive(Clone)]
@@ -74,7 +74,7 @@ impl<S: Default + Send + 'static, N: Send + 'static> Helper<S, N> {
                 let _ = waker.wake();
             }
         };
-        let spawned = thread::Builder::new().name(self.name.into()).spawn(work);
+        let spawned = process::spawn_helper(self.name, work);
         spawned
             .inspect_err(|error| {
                 log::warn!("No thread for {}, so its work will pause the loop: {error}", self.name)

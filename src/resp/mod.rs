@@ -4,6 +4,7 @@ mod batch;
 mod float;
 mod number;
 mod request;
+mod token;
 mod words;
 mod writer;
 
@@ -11,5 +12,6 @@ pub use batch::Batch;
 pub use float::{Extended, parse_double, parse_rounded, spell_double};
 pub use number::{parse_digits, parse_integer};
 pub use request::{Args, OwnedArgs, Parser, Request, decode_words};
+pub use token::Token;
 pub use words::{quote, split_words};
 pub use writer::{Protocol, Writer};

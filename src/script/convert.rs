@@ -1,7 +1,7 @@
 //! Between replies and Lua's values, by Redis's rules.
 
 use super::{failure, run};
-use crate::resp::{Protocol, Writer, parse_integer, parse_rounded};
+use crate::resp::{Protocol, Token, Writer};
 use mlua::{Error, IntoLua, Lua, LuaString, Result, Table, Value};
 
 const MAX_DEPTH: usize = 1000;
@@ -100,44 +100,33 @@ pub fn truncated(number: f64) -> i64 {
 
 /// Reads one of the broker's own replies from the front of `input`.
 pub fn read_reply(lua: &Lua, input: &mut &[u8]) -> Result<Value> {
-    let broken = || Error::runtime("a reply cannot be read");
-    let end = memchr::memchr(b'\r', input).ok_or_else(broken)?;
-    let (kind, line) = (input[0], &input[1..end]);
-    *input = &input[end + 2..];
     let tagged = |tag, value| lua.create_table_from([(tag, value)]).map(Value::Table);
     let string = |bytes| LuaString::wrap(bytes).into_lua(lua);
-
-    let number = match kind {
-        b'+' => return tagged("ok", string(line)?),
-        b'-' => return tagged("err", string(line)?),
-        b',' => return tagged("double", Value::Number(parse_rounded(line).ok_or_else(broken)?)),
-        b'_' => return Ok(Value::Nil),
-        _ => parse_integer(line).ok_or_else(broken)?,
-    };
-    match (kind, usize::try_from(number)) {
-        (b':', _) => Ok(Value::Number(number as f64)),
-        (_, Err(_)) => Ok(Value::Boolean(false)),
-        (b'$' | b'=', Ok(len)) => {
-            let text = &input[..len];
-            *input = &input[len + 2..];
-            if kind == b'$' {
-                return string(text);
-            }
-            let parts = [("format", string(&text[..3])?), ("string", string(&text[4..])?)];
+    match Token::read(input).ok_or_else(|| Error::runtime("a reply cannot be read"))? {
+        Token::Status(text) => tagged("ok", string(text)?),
+        Token::Error(text) => tagged("err", string(text)?),
+        Token::Double(number) => tagged("double", Value::Number(number)),
+        Token::Integer(number) => Ok(Value::Number(number as f64)),
+        Token::Null(Protocol::Resp2) => Ok(Value::Boolean(false)),
+        Token::Null(Protocol::Resp3) => Ok(Value::Nil),
+        Token::Bulk(text) => string(text),
+        Token::Verbatim { format, text } => {
+            let parts = [("format", string(format)?), ("string", string(text)?)];
             tagged("verbatim_string", Value::Table(lua.create_table_from(parts)?))
         }
-        (b'%' | b'~', Ok(len)) => {
-            let table = lua.create_table_with_capacity(0, len)?;
+        token @ (Token::Map(len) | Token::Set(len)) => {
+            let (table, is_map) =
+                (lua.create_table_with_capacity(0, len)?, token == Token::Map(len));
             for _ in 0..len {
                 let key = read_reply(lua, input)?;
                 table.raw_set(
                     key,
-                    if kind == b'%' { read_reply(lua, input)? } else { Value::Boolean(true) },
+                    if is_map { read_reply(lua, input)? } else { Value::Boolean(true) },
                 )?;
             }
-            tagged(if kind == b'%' { "map" } else { "set" }, Value::Table(table))
+            tagged(if is_map { "map" } else { "set" }, Value::Table(table))
         }
-        (_, Ok(len)) => lua
+        Token::Array(len) => lua
             .create_sequence_from((0..len).map(|_| Item(read_reply(lua, input))))
             .map(Value::Table),
     }

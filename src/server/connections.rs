@@ -1,7 +1,8 @@
 //! A connection's life: accepted, read, flushed and closed.
 
+use super::pipes::{Mailbox, Pipe};
 use super::socket::Socket;
-use super::{Broker, File, Listener, Timer};
+use super::{Core, File, Listener, Timer};
 use crate::ae::{FileId, Next, Progress, Reactor};
 use crate::engine::Engine;
 use crate::state::{ClientId, Flushed};
@@ -13,11 +14,16 @@ const READ_BYTES: usize = 64 << 10;
 const ACCEPTS_PER_TURN: usize = 32;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
-struct Connection {
+pub(super) struct Connection {
     id: ClientId,
-    socket: Socket,
-    file: FileId,
+    wire: Wire,
     is_paused: bool,
+}
+
+pub(super) enum Wire {
+    Socket(Socket, FileId),
+    /// In this process.
+    Pipe(Pipe),
 }
 
 /// Every socket. Each method is given the engine, which a slow script lends out in its own way.
@@ -30,17 +36,19 @@ pub struct Sockets {
     to_flush: Vec<ClientId>,
     /// The clients that are not being read, because the disk or a subscriber is behind.
     paused: Vec<ClientId>,
+    pub(super) mailbox: Mailbox,
 }
 
 impl Sockets {
-    pub fn new(listeners: Vec<Listener>) -> Self {
+    pub fn new(listeners: Vec<Listener>, mailbox: Mailbox) -> Self {
         let (connections, read_buffer, to_flush, paused) = Default::default();
-        Self { listeners, connections, read_buffer, to_flush, paused }
+        Self { listeners, connections, read_buffer, to_flush, paused, mailbox }
     }
 
     /// Tries every socket once, while a script holds up the loop. Their events stay with the poll.
-    pub fn attend_to_all(&mut self, reactor: &mut Reactor<Broker>, engine: &mut Engine) {
+    pub fn attend_to_all(&mut self, reactor: &mut Reactor<Core>, engine: &mut Engine) {
         (0..self.listeners.len()).for_each(|index| _ = self.accept(reactor, engine, index));
+        self.read_mail(reactor, engine);
         engine.catch_up(&mut |_| ());
         for slot in 0..self.connections.len() {
             let id = self.connections[slot].as_ref().map(|connection| connection.id);
@@ -53,7 +61,7 @@ impl Sockets {
 
     pub fn accept(
         &mut self,
-        reactor: &mut Reactor<Broker>,
+        reactor: &mut Reactor<Core>,
         engine: &mut Engine,
         index: usize,
     ) -> Progress {
@@ -70,7 +78,7 @@ impl Sockets {
 
     pub fn retry_accept(
         &mut self,
-        reactor: &mut Reactor<Broker>,
+        reactor: &mut Reactor<Core>,
         engine: &mut Engine,
         index: usize,
     ) -> Next {
@@ -86,7 +94,7 @@ impl Sockets {
 
     fn accept_some(
         &mut self,
-        reactor: &mut Reactor<Broker>,
+        reactor: &mut Reactor<Core>,
         engine: &mut Engine,
         index: usize,
     ) -> io::Result<Progress> {
@@ -113,7 +121,7 @@ impl Sockets {
 
     fn admit(
         &mut self,
-        reactor: &mut Reactor<Broker>,
+        reactor: &mut Reactor<Core>,
         engine: &mut Engine,
         socket: socket2::Socket,
         remote: &socket2::SockAddr,
@@ -125,26 +133,37 @@ impl Sockets {
             Err(refusal) => return socket.write_all(refusal.as_bytes()),
         };
         let file = reactor
-            .add_file(&mut socket.source(), File::Client(id))
+            .add_file(&mut socket.source(), File::Client(id, engine.number_of(id)))
             .inspect_err(|_| engine.disconnect(id))?;
+        self.add(id, Wire::Socket(socket, file));
+        Ok(())
+    }
+
+    pub(super) fn add(&mut self, id: ClientId, wire: Wire) {
         if self.connections.len() <= id.slot() {
             self.connections.resize_with(id.slot() + 1, || None);
         }
-        self.connections[id.slot()] = Some(Connection { id, socket, file, is_paused: false });
-        Ok(())
+        self.connections[id.slot()] = Some(Connection { id, wire, is_paused: false });
+    }
+
+    pub(super) fn pipe(&mut self, id: ClientId) -> Option<&mut Pipe> {
+        match &mut self.connections[id.slot()] {
+            Some(Connection { wire: Wire::Pipe(pipe), .. }) => Some(pipe),
+            _ => None,
+        }
     }
 
     /// One bounded read. Blocked clients are read too, or nobody would notice that they have left.
     pub fn read(
         &mut self,
-        reactor: &mut Reactor<Broker>,
+        reactor: &mut Reactor<Core>,
         engine: &mut Engine,
         id: ClientId,
     ) -> Progress {
         let Some(connection) = &mut self.connections[id.slot()] else {
             return Progress::WouldBlock;
         };
-        if engine.is_behind(id) {
+        if engine.is_behind(id) && matches!(connection.wire, Wire::Socket(..)) {
             return Progress::More;
         }
         if engine.must_wait(id) {
@@ -153,8 +172,17 @@ impl Sockets {
             }
             return Progress::WouldBlock;
         }
+        let socket = match &mut connection.wire {
+            Wire::Socket(socket, _) => socket,
+            Wire::Pipe(pipe) => {
+                if let Some(request) = pipe.request.take() {
+                    engine.receive(id, &request, &mut |engine| self.attend_to_all(reactor, engine));
+                }
+                return Progress::WouldBlock;
+            }
+        };
         self.read_buffer.resize(READ_BYTES, 0);
-        match connection.socket.read(&mut self.read_buffer) {
+        match socket.read(&mut self.read_buffer) {
             Ok(0) => engine.end_of_input(id),
             Ok(count) => {
                 let buffer = std::mem::take(&mut self.read_buffer);
@@ -174,19 +202,23 @@ impl Sockets {
         Progress::WouldBlock
     }
 
-    pub fn resume_paused(&mut self, reactor: &mut Reactor<Broker>, engine: &mut Engine) {
-        self.paused.retain(|&id| {
-            let Some(connection) = &mut self.connections[id.slot()] else { return false };
+    pub fn resume_paused(&mut self, reactor: &mut Reactor<Core>, engine: &mut Engine) {
+        for id in std::mem::take(&mut self.paused) {
+            let Some(connection) = &mut self.connections[id.slot()] else { continue };
             connection.is_paused &= engine.must_wait(id);
-            if !connection.is_paused {
-                reactor.resume_reading(connection.file);
+            match connection.wire {
+                _ if connection.is_paused => self.paused.push(id),
+                Wire::Socket(_, file) => reactor.resume_reading(file),
+                Wire::Pipe(_) => {
+                    self.read(reactor, engine, id);
+                    reactor.skip_sleep();
+                }
             }
-            connection.is_paused
-        });
+        }
     }
 
     /// Sends the turn's replies. Most fit the socket at once, and never need a write event.
-    pub fn flush_all(&mut self, reactor: &mut Reactor<Broker>, engine: &mut Engine) {
+    pub fn flush_all(&mut self, reactor: &mut Reactor<Core>, engine: &mut Engine) {
         let mut ids = std::mem::take(&mut self.to_flush);
         engine.take_to_flush(&mut ids);
         for id in ids.drain(..) {
@@ -199,24 +231,30 @@ impl Sockets {
 
     pub fn flush(
         &mut self,
-        reactor: &mut Reactor<Broker>,
+        reactor: &mut Reactor<Core>,
         engine: &mut Engine,
         id: ClientId,
     ) -> Progress {
-        let Some(Connection { socket, file, .. }) = &mut self.connections[id.slot()] else {
-            return Progress::WouldBlock;
+        let outcome = match self.connections[id.slot()]
+            .as_mut()
+            .map(|connection| &mut connection.wire)
+        {
+            None => return Progress::WouldBlock,
+            Some(Wire::Pipe(pipe)) => loop {
+                match engine.flush(id, pipe) {
+                    Ok(Flushed::Part) => {}
+                    other => break other,
+                }
+            },
+            Some(Wire::Socket(socket, file)) => engine.flush(id, socket).and_then(|flushed| {
+                let source = &mut socket.source();
+                match flushed {
+                    Flushed::All | Flushed::Closed => reactor.remove_write_event(source, *file)?,
+                    Flushed::Part | Flushed::Nothing => reactor.add_write_event(source, *file)?,
+                }
+                Ok(flushed)
+            }),
         };
-        let outcome = engine.flush(id, socket).and_then(|flushed| {
-            match flushed {
-                Flushed::All | Flushed::Closed => {
-                    reactor.remove_write_event(&mut socket.source(), *file)
-                }
-                Flushed::Part | Flushed::Nothing => {
-                    reactor.add_write_event(&mut socket.source(), *file)
-                }
-            }
-            .and(Ok(flushed))
-        });
         match outcome {
             Ok(Flushed::Part) => return Progress::More,
             Ok(Flushed::All | Flushed::Nothing) => {}
@@ -229,11 +267,13 @@ impl Sockets {
         Progress::WouldBlock
     }
 
-    fn close(&mut self, reactor: &mut Reactor<Broker>, engine: &mut Engine, id: ClientId) {
-        if let Some(Connection { socket, file, .. }) = self.connections[id.slot()].take() {
+    pub(super) fn close(&mut self, reactor: &mut Reactor<Core>, engine: &mut Engine, id: ClientId) {
+        match self.connections[id.slot()].take().map(|connection| connection.wire) {
+            None => return,
             // Closing the socket ends its registration even if this fails.
-            let _ = reactor.remove_file(&mut socket.source(), file);
-            engine.disconnect(id);
+            Some(Wire::Socket(socket, file)) => _ = reactor.remove_file(&mut socket.source(), file),
+            Some(Wire::Pipe(pipe)) => self.mailbox.forget(&pipe),
         }
+        engine.disconnect(id);
     }
 }

@@ -28,7 +28,7 @@ impl Listener {
     /// As on Redis, port 0 means no TCP.
     pub fn bind_all(config: &Config) -> Result<Vec<Self>, StartError> {
         let mut listeners = Vec::new();
-        for name in config.bind.iter().filter(|_| config.port != 0) {
+        for name in config.bind.iter().filter(|_| config.port != 0 || config.picks_port) {
             let host = name.trim_start_matches('-');
             match Self::tcp(host, config) {
                 Ok(listener) => listeners.push(listener),
@@ -50,7 +50,11 @@ impl Listener {
             let failed = |cause| StartError::Address { address: path.display().to_string(), cause };
             listeners.push(Self::unix(&path, config).map_err(failed)?);
         }
-        if listeners.is_empty() { Err(StartError::Nowhere) } else { Ok(listeners) }
+        if listeners.is_empty() && !config.is_embedded {
+            Err(StartError::Nowhere)
+        } else {
+            Ok(listeners)
+        }
     }
 
     fn tcp(host: &str, config: &Config) -> io::Result<Self> {
@@ -68,6 +72,7 @@ impl Listener {
             socket.set_only_v6(true)?;
         }
         socket.bind(&address.into())?;
+        let address = socket.local_addr()?.as_socket().unwrap_or(address);
         Self::new(socket, Address::Tcp(address)).listen(config)
     }
 
@@ -98,6 +103,10 @@ impl Listener {
         self.socket.set_nonblocking(true)?;
         self.socket.listen(config.tcp_backlog)?;
         Ok(self)
+    }
+
+    pub fn tcp_address(&self) -> Option<SocketAddr> {
+        if let Address::Tcp(address) = self.address { Some(address) } else { None }
     }
 
     pub fn source(&self) -> SourceFd<'_> {

@@ -2,22 +2,27 @@
 
 mod connections;
 mod listener;
+mod pipes;
 mod socket;
 
-use crate::ae::{Handler, Next, Progress, Reactor, TimerId};
+pub use listener::Listener;
+pub use pipes::{Address, Letter, Link, Notice};
+
+use crate::ae::{Handler, Next, Progress, Reactor, Step, TimerId};
 use crate::config::Config;
 use crate::engine::Engine;
 use crate::persist::{self, DataError, Helpers, RealDisk};
+use crate::process;
 use crate::state::{ClientId, Clock};
+use crate::trace::{Category, Tracer};
 use connections::Sockets;
-use listener::Listener;
-use mio::event::Source;
-use std::io;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+use std::{fmt, io};
 
 /// Why a broker could not start.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum StartError {
     /// An address is taken, forbidden or unknown.
     #[error("cannot listen on {address}: {cause}")]
@@ -33,109 +38,125 @@ pub enum StartError {
     /// The system would not give the event loop what it needs.
     #[error("cannot start the event loop: {0}")]
     EventLoop(io::Error),
+    /// A directive names a file or a core that cannot be used.
+    #[error("{directive}: {cause}")]
+    Setting {
+        /// The directive.
+        directive: String,
+        /// What was wrong.
+        cause: io::Error,
+    },
     /// The data is damaged, in use, or out of reach.
     #[error(transparent)]
     Data(#[from] DataError),
 }
 
-/// A broker that is listening.
-pub struct Server {
-    reactor: Reactor<Broker>,
-    broker: Broker,
-}
-
-impl Server {
-    /// Opens the sockets that `config` names and loads its data. Clients are served once it
-    /// [runs](Self::run).
-    pub fn start(config: Config) -> Result<Self, StartError> {
-        let mut reactor = Reactor::new().map_err(StartError::EventLoop)?;
-        let mut listeners = Listener::bind_all(&config)?;
-        for (index, listener) in listeners.iter_mut().enumerate() {
-            reactor
-                .add_file(&mut listener.source(), File::Listener(index))
-                .map_err(StartError::EventLoop)?;
-        }
-        let waker = reactor.add_waker(File::Helpers).map_err(StartError::EventLoop)?;
-        reactor.add_timer(Duration::ZERO, Timer::Cron);
-
-        let mut engine = Engine::new(config, Clock::system(), fastrand::u64(..));
-        persist::open(&mut engine, Arc::new(RealDisk), Helpers::Threads(Arc::new(waker)))?;
-        let broker = Broker { engine, sockets: Sockets::new(listeners), deadline: None };
-        Ok(Self { reactor, broker })
-    }
-
-    /// Where it listens, for people to read.
-    pub fn addresses(&self) -> Vec<String> {
-        self.broker.sockets.listeners.iter().map(Listener::to_string).collect()
-    }
-
-    /// Does what SHUTDOWN does whenever `source` gets something to read, as a signal's pipe does.
-    pub fn stop_on(&mut self, source: &mut impl Source) -> io::Result<()> {
-        self.reactor.add_file(source, File::Stop).map(drop)
-    }
-
-    /// Serves until it is told to stop, then closes its files and sends what replies the sockets
-    /// will still take.
-    pub fn run(mut self) -> io::Result<()> {
-        self.reactor.run(&mut self.broker)?;
-        let closed = self.broker.engine.close();
-        self.broker.sockets.flush_all(&mut self.reactor, &mut self.broker.engine);
-        closed
+impl StartError {
+    fn setting(directive: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
+        |cause| Self::Setting { directive: directive.into(), cause }
     }
 }
 
 #[derive(Clone, Copy)]
-enum File {
+pub enum File {
     Listener(usize),
-    Client(ClientId),
+    /// With its number, for narration.
+    Client(ClientId, u64),
     Stop,
-    /// A helper thread has news, which `before_sleep` collects.
-    Helpers,
+    /// Another thread has a request, or a helper has news, which `before_sleep` collects.
+    Mailbox,
 }
 
-#[derive(Clone, Copy)]
-enum Timer {
-    Cron,
-    /// The engine's next deadline: a blocked client's timeout, or a key's expiry.
+impl fmt::Debug for File {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Listener(index) => write!(f, "listener {}", index + 1),
+            Self::Client(_, number) => write!(f, "client {number}"),
+            Self::Stop => write!(f, "the signal pipe"),
+            Self::Mailbox => write!(f, "the other threads' waker"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Timer {
+    ServerCron,
+    /// The engine's next deadline, such as a blocked client's timeout or a key's expiry.
     Deadline,
     /// A listener that could not accept, for want of descriptors perhaps, tries again.
     Accept(usize),
 }
 
-struct Broker {
-    engine: Engine,
-    sockets: Sockets,
+/// The reactor's handler.
+pub struct Core {
+    pub engine: Engine,
+    pub sockets: Sockets,
     /// The timer that is set for the engine's deadline, and that deadline.
     deadline: Option<(TimerId, Duration)>,
 }
 
-impl Handler for Broker {
+/// Opens the sockets that `config` names, and loads its data.
+pub fn start(mut config: Config) -> Result<(Reactor<Core>, Core, Address), StartError> {
+    if !config.cpu_list.is_empty() {
+        process::pin_to(&config.cpu_list).map_err(StartError::setting("server-cpulist"))?;
+    }
+    let mut reactor = Reactor::new().map_err(StartError::EventLoop)?;
+    let listeners = Listener::bind_all(&config)?;
+    for (index, listener) in listeners.iter().enumerate() {
+        reactor
+            .add_file(&mut listener.source(), File::Listener(index))
+            .map_err(StartError::EventLoop)?;
+    }
+    if config.picks_port {
+        config.port =
+            listeners.iter().find_map(Listener::tcp_address).map_or(0, |address| address.port());
+    }
+    let waker = Arc::new(reactor.add_waker(File::Mailbox).map_err(StartError::EventLoop)?);
+    reactor.add_timer(Duration::ZERO, Timer::ServerCron);
+
+    let mut engine = Engine::new(config, Clock::system(), fastrand::u64(..));
+    persist::open(&mut engine, Arc::new(RealDisk), Helpers::Threads(waker.clone()))?;
+    let trace = &engine.config().loop_trace;
+    engine.state.tracer = Tracer::new(trace)
+        .map_err(StartError::setting(format!("loop-trace {}", trace.display())))?;
+    if engine.state.tracer.is_some() {
+        reactor.report_steps();
+    }
+    let (mailbox, address) = pipes::mailbox(waker);
+    Ok((
+        reactor,
+        Core { engine, sockets: Sockets::new(listeners, mailbox), deadline: None },
+        address,
+    ))
+}
+
+impl Handler for Core {
     type File = File;
     type Timer = Timer;
 
     fn readable(&mut self, reactor: &mut Reactor<Self>, file: File) -> Progress {
         match file {
-            File::Client(id) => self.sockets.read(reactor, &mut self.engine, id),
+            File::Client(id, _) => self.sockets.read(reactor, &mut self.engine, id),
             File::Listener(index) => self.sockets.accept(reactor, &mut self.engine, index),
             File::Stop => {
                 log::info!("Stopping: a signal arrived");
                 self.engine.request_shutdown();
                 Progress::WouldBlock
             }
-            File::Helpers => Progress::WouldBlock,
+            File::Mailbox => self.sockets.read_mail(reactor, &mut self.engine),
         }
     }
 
     fn writable(&mut self, reactor: &mut Reactor<Self>, file: File) -> Progress {
         match file {
-            File::Client(id) => self.sockets.flush(reactor, &mut self.engine, id),
-            File::Listener(_) | File::Stop | File::Helpers => Progress::WouldBlock,
+            File::Client(id, _) => self.sockets.flush(reactor, &mut self.engine, id),
+            File::Listener(_) | File::Stop | File::Mailbox => Progress::WouldBlock,
         }
     }
 
     fn timer(&mut self, reactor: &mut Reactor<Self>, timer: Timer) -> Next {
         match timer {
-            Timer::Cron => Next::After(self.engine.cron()),
+            Timer::ServerCron => Next::After(self.engine.cron()),
             Timer::Deadline => {
                 self.deadline = None;
                 self.engine.meet_deadlines();
@@ -157,10 +178,26 @@ impl Handler for Broker {
             reactor.skip_sleep();
         }
         self.follow_deadline(reactor);
+        reactor.set_busy_poll(self.engine.config().busy_poll);
+        self.sockets.mailbox.set_busy_poll(self.engine.config().busy_poll);
+    }
+
+    fn stepped(&mut self, step: Step<File, Timer>, started: Instant) {
+        let Some(tracer) = &mut self.engine.state.tracer else { return };
+        let category = match step {
+            Step::BeforeSleep => Category::BeforeSleep,
+            Step::Readable(_) | Step::Writable(_) => Category::File,
+            Step::Timer { .. } => Category::Timer,
+            Step::Woke { turn, .. } => {
+                tracer.turn = turn;
+                Category::Poll
+            }
+        };
+        tracer.record(category, &step.to_string(), started);
     }
 }
 
-impl Broker {
+impl Core {
     /// Keeps one timer set for no later than the engine's deadline. One that is early costs a turn.
     fn follow_deadline(&mut self, reactor: &mut Reactor<Self>) {
         let Some(wanted) = self.engine.next_deadline() else { return };

@@ -39,7 +39,9 @@ pub enum Peer {
         /// The socket's descriptor.
         fd: i32,
     },
-    /// In this process.
+    /// In a program that embeds the broker.
+    Embedded,
+    /// Nowhere: it is a journal that is being replayed, or a test.
     Local,
 }
 
@@ -184,6 +186,12 @@ impl Client {
     #[inline]
     pub fn awaits_disk(&self) -> bool {
         self.held.bytes() > 0
+    }
+
+    /// How a trace names it.
+    pub fn title(&self) -> String {
+        let name = if self.name.is_empty() { String::new() } else { format!(" ({})", self.name) };
+        format!("client {}{name}", self.number)
     }
 
     /// The requests that it has sent and that have not run, which `client-query-buffer-limit` bounds.

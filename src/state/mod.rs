@@ -36,6 +36,7 @@ use crate::collection::Weigh;
 use crate::config::{Config, EventClass, GroupPolicy};
 use crate::pubsub::PubSub;
 use crate::stream::{BlockLimits, Defaults, IdempotencyLimits, Trimmed};
+use crate::trace::Tracer;
 use backpressure::Backpressure;
 use reaper::Reaper;
 use std::time::Duration;
@@ -69,6 +70,8 @@ pub struct State {
     pub is_replaying: bool,
     pub reaper: Reaper,
     pub stats: Stats,
+    /// Present if the loop is being narrated or recorded.
+    pub tracer: Option<Box<Tracer>>,
     /// What serverCron found in its last whole pass over the streams.
     pub stream_totals: StreamTotals,
     pub script: Option<RunningScript>,
@@ -78,6 +81,8 @@ pub struct State {
     pub run_id: String,
     /// Set by SHUTDOWN, for whoever runs the engine to act on.
     pub shutdown_requested: bool,
+    /// Why the snapshot for a forced stop failed.
+    pub unsaved: Option<String>,
     warned_at: Option<Duration>,
     /// The command that is being timed, and how many times in a row it has run.
     timed: Option<(CommandId, u8)>,
@@ -92,6 +97,7 @@ impl State {
             pubsub: PubSub::default(),
             backpressure: Backpressure::default(),
             warned_at: None,
+            unsaved: None,
             waiters: Waiters::new(config.databases),
             watches: Watches::new(config.databases),
             journal: Journal::default(),
@@ -100,6 +106,7 @@ impl State {
             is_replaying: false,
             reaper: Reaper::default(),
             stats: Stats::default(),
+            tracer: None,
             run_id: (0..40).map(|_| random.digit(16)).collect(),
             script: None,
             #[cfg(feature = "lua")]

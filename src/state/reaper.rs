@@ -1,9 +1,9 @@
 //! Frees large values on a helper thread, so that deleting one does not pause the loop.
 
+use crate::process;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Sender};
-use std::thread;
 
 /// Below this, freeing costs less than waking a thread.
 const LARGE_BYTES: usize = 256 << 10;
@@ -31,7 +31,7 @@ impl Reaper {
         if self.helper.is_none() {
             let (sender, queue) = mpsc::channel::<Garbage>();
             let freed = self.freed.clone();
-            let helper = thread::Builder::new().name("aeddy-free".into()).spawn(move || {
+            let helper = process::spawn_helper("aeddy-free", move || {
                 for garbage in queue {
                     drop(garbage);
                     freed.fetch_add(1, Ordering::Relaxed);

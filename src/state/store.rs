@@ -106,10 +106,13 @@ impl State {
         let saves = saves.unwrap_or(!self.config.save_rules().is_empty());
         let result = self.order(Order::PrepareToStop { saves });
         self.shutdown_requested = result.is_ok() || is_forced;
-        if let (Err(error), false) = (result, is_forced) {
-            log::error!(
+        match result {
+            Err(error) if is_forced => self.unsaved = Some(error),
+            Err(error) => log::error!(
                 "Not stopping, since data would be lost ({error}). SHUTDOWN NOSAVE stops regardless"
-            );
+            ),
+            Ok(()) if self.script.is_some() => self.journal.abandon_step(),
+            Ok(()) => {}
         }
         self.shutdown_requested
     }

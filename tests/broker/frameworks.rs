@@ -5,8 +5,9 @@ use std::path::Path;
 use std::process::Command;
 
 /// Returns what it printed.
-fn succeed(command: &mut Command) -> String {
-    let output = command.output().expect("run .ci/install-peers and .ci/install-apps");
+pub fn succeed(command: &mut Command) -> String {
+    let output =
+        command.output().unwrap_or_else(|error| panic!("{command:?}: {error}. See .ci/run"));
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success(), "{command:?}:\n{text}");
     text

@@ -102,11 +102,11 @@ fn a_fatal_release_a_last_failure_and_a_sweep_make_dead_letters_at_once() {
     assert!(
         broker.receive("undertaker").unwrap().to_string().contains("'dead-letter-deliveries' '1'")
     );
-    assert_eq!(read(&mut broker, ""), []);
+    assert_eq!(read(&mut broker, ""), [0; 0]);
     assert_eq!(broker.ask("XAUTOCLAIM s g w 0 0 JUSTID").items()[1].items().len(), 4);
     broker.given("XCLAIM s g w 0 2 3\nXNACK s g FAIL IDS 1 2");
     assert_eq!(broker.ask("XAUTOCLAIM s g w 0 0").items()[1].items().len(), 2);
-    assert_eq!(read(&mut broker, "CLAIM 0"), []);
+    assert_eq!(read(&mut broker, "CLAIM 0"), [0; 0]);
     assert_eq!((pending(&mut broker), broker.ask("XLEN graves").number()), (0, 5));
 }
 

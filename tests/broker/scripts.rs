@@ -98,17 +98,16 @@ fn memory_and_depth_are_bounded() {
 
 #[test]
 fn tables_nest_as_deep_as_the_limit_and_tidying_up_is_never_interrupted() {
-    let mut broker = Simulation::new("script-max-memory 6mb");
+    let mut broker = Simulation::new("script-max-memory 1mb");
     assert_eq!(
         eval(&mut broker, "local t = {} for i = 1, 999 do t = {a = t} end return #cjson.encode(t)"),
         ":5996"
     );
     for count in 99_900..100_000 {
         broker.given("SCRIPT FLUSH");
-        let script = format!(
-            "local s = string.rep('x', 16e5) local t = s .. 1 for i = 1, {count} do end return 1"
-        );
-        assert_eq!(eval(&mut broker, &script), ":1");
+        let script = format!("for i = 1, {count} do end return 1");
+        broker.send_words("a", &["EVAL", &script, "0", &"x".repeat(700_000)]);
+        assert_eq!(broker.receive_all("a"), [":1"]);
     }
 }
 

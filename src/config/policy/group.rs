@@ -90,7 +90,7 @@ fn period(value: &[u8]) -> Result<Option<Duration>, Refusal> {
         return Ok(None);
     }
     let period = units::duration(value)?;
-    if period.is_zero() { Err("it must be longer than zero".into()) } else { Ok(Some(period)) }
+    if period.as_millis() == 0 { Err("it must be at least 1ms".into()) } else { Ok(Some(period)) }
 }
 
 impl Rule for GroupRule {

@@ -22,6 +22,7 @@
 
 #![deny(missing_docs)]
 
+mod acl;
 pub mod ae;
 mod collection;
 mod command;

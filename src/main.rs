@@ -1,8 +1,10 @@
 //! The `aeddy` program: arguments, the logger and signals around a [`Broker`].
 
+mod service;
 mod timeline;
 
 use aeddy::{Broker, Config};
+use service::Service;
 use signal_hook_mio::v1_0::Signals;
 use std::error::Error;
 use std::ffi::OsString;
@@ -39,18 +41,15 @@ fn main() -> ExitCode {
 
 fn serve(arguments: &[OsString]) -> Result<(), Box<dyn Error>> {
     let config = Config::from_arguments(arguments)?;
-    start_logger(config.loglevel());
-    raise_descriptor_limit();
-    // SAFETY: this installs no handler. A file size limit then fails a write, and does not kill.
-    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
-
-    let mut broker = Broker::start(config)?;
+    let mut service = Service::prepare(&config)?;
+    let started = Broker::start(config).map_err(Box::<dyn Error>::from);
+    let mut broker = started.inspect_err(|error| service.log_failure(error))?;
     // Until here a signal ends the process at once, which a long load is safe against.
     let mut signals = Signals::new([libc::SIGTERM, libc::SIGINT])?;
     broker.stop_on(&mut signals)?;
     log::info!("{VERSION} is listening on {}", broker.addresses().join(" and "));
-    log::info!("Ready to accept connections");
-    broker.run()?;
+    service.announce_ready();
+    broker.run().inspect_err(|error| service.log_failure(error))?;
     log::info!("Stopped");
     Ok(())
 }
@@ -59,29 +58,8 @@ fn check(arguments: &[OsString]) -> Result<(), Box<dyn Error>> {
     let (repair, folders): (Vec<_>, Vec<_>) =
         arguments.iter().partition(|&argument| argument == "--repair");
     let [folder] = folders[..] else { return Err("usage: aeddy check DIR [--repair]".into()) };
-    start_logger(log::LevelFilter::Info);
+    service::start_logger(log::LevelFilter::Info, None)?;
     print(&aeddy::check(folder.as_ref(), !repair.is_empty())?)
-}
-
-fn start_logger(level: log::LevelFilter) {
-    env_logger::Builder::new()
-        .filter_level(level)
-        .format_timestamp_millis()
-        .format_target(false)
-        .parse_default_env()
-        .init();
-}
-
-/// Shells start programs with room for about a thousand connections, though more are allowed.
-fn raise_descriptor_limit() {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: both calls get a pointer to a whole `rlimit`. If either fails, the limit stays.
-    unsafe {
-        if libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) == 0 {
-            limit.rlim_cur = limit.rlim_max;
-            libc::setrlimit(libc::RLIMIT_NOFILE, &raw const limit);
-        }
-    }
 }
 
 fn help() -> String {

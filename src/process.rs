@@ -1,9 +1,12 @@
-//! What the operating system knows about this process, and where its threads run.
+//! What this process asks of the operating system, sockets and stored data aside.
 
 use std::cell::Cell;
 use std::ffi::CStr;
-use std::io;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::mem::MaybeUninit;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
+use std::path::Path;
 use std::time::Duration;
 
 /// The CPU time of all threads so far.
@@ -92,4 +95,49 @@ pub fn spawn_helper(name: &str, work: impl FnOnce() + Send + 'static) -> io::Res
         work();
     });
     spawned.map(drop)
+}
+
+/// Undoes [`pin_to`].
+pub fn unpin() {
+    // If this fails, the thread only stays where it is.
+    let _ = UNPINNED.take().as_ref().map(set_cores);
+}
+
+/// How many clients the limit on descriptors leaves room for, beside the broker's own files.
+pub fn room_for_clients() -> usize {
+    const OWN_FILES: u64 = 32;
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: the pointer is to a whole `rlimit`, which stays as it is if the call fails.
+    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) };
+    limit.rlim_cur.saturating_sub(OWN_FILES).max(1) as usize
+}
+
+/// Other allocators do this by themselves.
+pub fn release_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointers, and only touches memory that is free.
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}
+
+/// Replaces a file that holds settings, so that a crash leaves the old or the new. It keeps its
+/// permissions, and one that is new is private.
+pub fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let draft = path.with_added_extension("tmp");
+    let _ = fs::remove_file(&draft);
+    let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
+    let mut finish = || {
+        file.write_all(contents)?;
+        if let Ok(old) = fs::metadata(&path) {
+            // Only some may give a file away. For the others it is theirs already.
+            let _ = fchown(&file, Some(old.uid()), Some(old.gid()));
+            file.set_permissions(old.permissions())?;
+        }
+        file.sync_all()?;
+        fs::rename(&draft, &path)
+    };
+    finish().inspect_err(|_| _ = fs::remove_file(&draft))?;
+    File::open(path.parent().unwrap_or(&path))?.sync_all()
 }

@@ -40,6 +40,7 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
+mod figures;
 mod files;
 mod handler;
 mod reactor;
@@ -47,6 +48,7 @@ mod step;
 mod table;
 mod timers;
 
+pub use figures::Figures;
 pub use files::FileId;
 pub use handler::{Handler, Next, Progress};
 pub use reactor::Reactor;

@@ -2,7 +2,7 @@
 
 use super::files::{FileId, Files};
 use super::timers::{TimerId, Timers};
-use super::{Handler, Step};
+use super::{Figures, Handler, Step};
 use mio::event::Source;
 use mio::{Events, Poll, Waker};
 use std::io;
@@ -25,6 +25,10 @@ pub struct Reactor<H: Handler> {
     busy_poll: Duration,
     /// Busy polling lasts until then.
     alert_until: Option<Instant>,
+    figures: Figures,
+    /// When the last wait ended, until the handler has had its say before the next.
+    woke_at: Option<Instant>,
+    settled_at: Option<Instant>,
 }
 
 impl<H: Handler> Reactor<H> {
@@ -41,6 +45,9 @@ impl<H: Handler> Reactor<H> {
             reports_steps: false,
             busy_poll: Duration::ZERO,
             alert_until: None,
+            figures: Figures::default(),
+            woke_at: None,
+            settled_at: None,
         })
     }
 
@@ -62,6 +69,10 @@ impl<H: Handler> Reactor<H> {
     /// The first part of a [turn](Self::turn), for a program with a loop of its own.
     pub fn prepare_to_sleep(&mut self, handler: &mut H) {
         self.step(handler, Step::BeforeSleep, |handler, reactor| handler.before_sleep(reactor));
+        if let Some(woke_at) = self.woke_at.take() {
+            let busy = *self.settled_at.insert(Instant::now()) - woke_at;
+            self.figures += Figures { turns: 1, busy, longest_turn: busy, ..Figures::default() };
+        }
     }
 
     /// The rest of a turn. It sleeps for no longer than `patience`.
@@ -73,6 +84,8 @@ impl<H: Handler> Reactor<H> {
         let timeout = self.poll_timeout().into_iter().chain(patience).min();
         let started = self.is_watched().then(Instant::now);
         self.wait(timeout)?;
+        let woke_at = *self.woke_at.insert(Instant::now());
+        self.figures.idle += self.settled_at.take().map_or(Duration::ZERO, |then| woke_at - then);
         (self.turns, self.skip_sleep) = (self.turns + 1, false);
         if let Some(started) = started {
             let (turn, ready_files) = (self.turns, self.files.ready_count());
@@ -147,7 +160,9 @@ impl<H: Handler> Reactor<H> {
     fn run_time_events(&mut self, handler: &mut H) {
         for id in self.timers.due(Instant::now()) {
             if let Some((timer, due)) = self.timers.get(id) {
-                let step = Step::Timer { timer, late: due.elapsed() };
+                let late = due.elapsed();
+                self.figures.worst_timer_lateness = self.figures.worst_timer_lateness.max(late);
+                let step = Step::Timer { timer, late };
                 let next =
                     self.step(handler, step, |handler, reactor| handler.timer(reactor, timer));
                 self.timers.after_run(id, next);
@@ -180,6 +195,11 @@ impl<H: Handler> Reactor<H> {
         if self.reports_steps {
             handler.stepped(step, started);
         }
+    }
+
+    /// How the loop has spent its time since this was last called.
+    pub fn take_figures(&mut self) -> Figures {
+        std::mem::take(&mut self.figures)
     }
 
     /// Has [`Handler::stepped`] called from now on.

@@ -1,8 +1,9 @@
 //! Commands that wait. A waiter is woken by running its request again, so there is one routine for
 //! both cases, and one that finds nothing the second time simply keeps its place.
 
+use super::access::Context;
 use super::parse::integer_or;
-use super::{Call, Error, Result, Table};
+use super::{Call, Error, Flag, Result, Table};
 use crate::resp::{Args, parse_rounded};
 use crate::state::{Awaited, ClientId, CommandId, DbIndex, State, Wait};
 use std::time::Duration;
@@ -92,9 +93,16 @@ pub(super) fn wake(state: &mut State, table: &Table, id: ClientId, reason: Wake)
     match reason {
         // A client that is about to go must not take an entry with it.
         _ if call.client().closing().is_some() || call.state.shutdown_requested => {}
+        Wake::Retry if call.state.is_passive() && table[waiter.command].spec.has(Flag::Write) => {
+            call.waiting = Some(Waiting { wait: None, retry_at: None });
+        }
         Wake::Retry => {
             call.state.start_timing(waiter.command, true);
-            call.run(&table[waiter.command], &waiter.wait.request.words());
+            let (command, words) = (&table[waiter.command], waiter.wait.request.words());
+            match call.authorize(command, &words, Context::TopLevel) {
+                Ok(()) => call.run(command, &words),
+                Err(error) => call.fail(&error),
+            }
             call.state.journal.end_step();
         }
         Wake::Timeout if !waiter.wait.keys.is_empty() => call.reply.null_array(),

@@ -1,13 +1,12 @@
 //! Dispatch: the checks that every request goes through, and what a handler is given.
 
+use super::access::Context;
 use super::blocking::{Patience, Waiting};
 use super::parse::is;
 use super::table::Command;
 use super::{Error, Flag, Result, Spec, Table};
-use crate::resp::{Args, Batch, OwnedArgs, Writer};
-use crate::state::{
-    Client, ClientId, Closing, DbIndex, Publisher, QueuedCommand, ReplyMode, State, Type,
-};
+use crate::resp::{Args, Batch, Writer};
+use crate::state::{Client, ClientId, Closing, DbIndex, Publisher, ReplyMode, State, Type};
 use crate::trace::Category;
 use std::time::Instant;
 
@@ -133,6 +132,13 @@ impl<'a> Call<'a> {
         if !spec.accepts(args.len()) {
             return self.refuse(Some(command), &Error::arity(spec.name));
         }
+        if let Err(error) = self
+            .authorize(command, args, Context::TopLevel)
+            .and_then(|()| self.check_gates(command, args))
+        {
+            return self.refuse(Some(command), &error);
+        }
+        let client = &mut self.state.clients[self.id];
         if client.transaction.is_some() && spec.has(Flag::NoMulti) {
             return self
                 .refuse(Some(command), &"ERR Command not allowed inside a transaction".into());
@@ -153,23 +159,46 @@ impl<'a> Call<'a> {
         if let Some(transaction) = &mut client.transaction
             && !spec.has(Flag::Unqueued)
         {
-            let request = OwnedArgs::new(args);
-            transaction.bytes += size_of::<QueuedCommand>() + request.heap_bytes();
-            transaction.queued.push(QueuedCommand { command: command.id, request });
+            // Half the limit, so that the client hears why, and is not just disconnected.
+            if !transaction.queue(command.id, args, self.state.config.query_buffer_limit / 2) {
+                let error = "ERR the transaction is larger than half of client-query-buffer-limit";
+                return self.refuse(Some(command), &error.into());
+            }
             return self.reply.simple("QUEUED");
         }
         self.is_muted &= !spec.has(Flag::Pushes);
-        self.state.start_timing(command.id, spec.is_quick());
-        self.execute(command, args);
+        self.execute_timed(command, args);
         if self.waiting.is_some() {
             self.start_waiting(command.id);
+        }
+    }
+
+    #[inline]
+    pub(super) fn execute_timed(&mut self, command: &Command, args: Args) {
+        let is_timed_alone = self.state.start_timing(command.id, command.spec.is_quick());
+        let started = self.state.clock.uptime();
+        self.execute(command, args);
+        if is_timed_alone {
+            self.state.lap();
+            let took = self.state.clock.uptime() - started;
+            if took >= self.state.timing.threshold {
+                self.note_slow(command, args, took);
+            }
         }
     }
 
     /// Counts and runs a command that has been admitted.
     #[inline]
     pub(super) fn execute(&mut self, command: &Command, args: Args) {
+        // A script is shown ahead of the commands that it runs.
+        let is_monitored = !self.state.monitors.is_empty();
+        if is_monitored && command.spec.has(Flag::SkipMonitor) {
+            self.show_monitors(command, args);
+        }
         self.run(command, args);
+        if is_monitored && !command.spec.has(Flag::SkipMonitor) {
+            self.show_monitors(command, args);
+        }
         self.state.stats.command(command.id).calls += 1;
         self.client().commands += 1;
         self.publish_events();
@@ -238,7 +267,8 @@ impl<'a> Call<'a> {
         if spec.uses_keyspace() {
             self.enter_keyspace()?;
         }
-        if self.state.keyspace.may_have_expired(self.state.expiry_now_ms()) {
+        if self.state.keyspace.may_have_expired(self.now_ms()) {
+            self.state.hide_expired_if_passive();
             spec.keys_in(args).for_each(|(key, _)| self.state.expire_if_due(self.db, key));
         }
         Ok(())
@@ -282,7 +312,7 @@ impl<'a> Call<'a> {
 
     /// Answers a request that will not run. Inside MULTI, that dooms the transaction.
     #[cold]
-    fn refuse(&mut self, command: Option<&Command>, error: &Error) {
+    pub(super) fn refuse(&mut self, command: Option<&Command>, error: &Error) {
         if let Some(command) = command {
             self.state.stats.command(command.id).rejected_calls += 1;
         }

@@ -5,10 +5,11 @@ use super::blocking::{Patience, Wake, wake};
 use super::error::shown;
 use super::parse::{integer, integer_or, is, positive_or, upper};
 use super::{Call, Error, Family, Flag, Result, Spec};
+use crate::collection::IndexSet;
 use crate::config::ClientClass;
 use crate::pubsub::Kind;
 use crate::resp::{Args, quote};
-use crate::state::{Client, ClientId, Closing, Peer, ReplyMode, State};
+use crate::state::{Client, ClientId, Closing, Pause, Paused, Peer, ReplyMode, Role, State};
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
@@ -37,6 +38,13 @@ pub static FAMILY: Family = Family {
             Spec::new("client|reply", 3, reply, OWN).docs("<ON|OFF|SKIP>", "Silences all replies, or the next one."),
             Spec::new("client|unblock", -3, unblock, ADMIN)
                 .docs("client-id [TIMEOUT|ERROR]", "Ends another connection's wait."),
+            Spec::new("client|pause", -3, pause, ADMIN)
+                .docs("milliseconds [WRITE|ALL]", "Puts off all requests for a while, or those that may write."),
+            Spec::new("client|unpause", 2, unpause, ADMIN).docs("", "Ends a pause."),
+            Spec::new("client|no-evict", 3, no_evict, ADMIN)
+                .docs("<ON|OFF>", "Succeeds, since no client is ever evicted."),
+            Spec::new("client|no-touch", 3, no_evict, OWN)
+                .docs("<ON|OFF>", "Succeeds, since no key is ever evicted."),
             Spec::help("client|help"),
         ],
     )],
@@ -110,7 +118,8 @@ fn list(call: &mut Call, args: Args) -> Result {
         [option, numbers @ ..] if is(option, "ID") && !numbers.is_empty() => {
             let find =
                 |word: &&[u8]| Ok(clients.find(integer_or(word, "ERR Invalid client ID")? as u64));
-            numbers.iter().filter_map(|word| find(word).transpose()).collect::<Result<_>>()?
+            let found = numbers.iter().filter_map(|word| find(word).transpose());
+            found.collect::<Result<IndexSet<_>>>()?.into_iter().collect()
         }
         _ => return Err(Error::SYNTAX),
     };
@@ -122,7 +131,7 @@ fn list(call: &mut Call, args: Args) -> Result {
 fn kill(call: &mut Call, args: Args) -> Result {
     let filter = match args {
         [_, _, address] => Filter { remote: Some(address), ..Filter::default() },
-        _ => Filter::parse(&args[2..], call.id)?,
+        _ => Filter::parse(&args[2..], call)?,
     };
     let victims = filter.select(call.state);
     for &id in &victims {
@@ -154,6 +163,29 @@ fn unblock(call: &mut Call, args: Args) -> Result {
     call.count(woken)
 }
 
+fn pause(call: &mut Call, args: Args) -> Result {
+    let of = match &args[3..] {
+        [] => Paused::All,
+        [mode] if is(mode, "ALL") => Paused::All,
+        [mode] if is(mode, "WRITE") => Paused::Writes,
+        [_] => return Err("ERR CLIENT PAUSE mode must be WRITE or ALL".into()),
+        _ => return Err(Error::subcommand_syntax(args)),
+    };
+    if let Some(until) = call.parse_deadline(args[2])? {
+        call.state.pause(Pause { of, until });
+    }
+    call.ok()
+}
+
+fn unpause(call: &mut Call, _: Args) -> Result {
+    call.state.unpause();
+    call.ok()
+}
+
+fn no_evict(call: &mut Call, args: Args) -> Result {
+    if is(args[2], "ON") || is(args[2], "OFF") { call.ok() } else { Err(Error::SYNTAX) }
+}
+
 /// `None` is the class `master`, which no client here has.
 fn parse_class(name: &[u8]) -> Result<Option<ClientClass>> {
     match ClientClass::parse(name) {
@@ -170,12 +202,14 @@ struct Filter<'a> {
     class: Option<Option<ClientClass>>,
     remote: Option<&'a [u8]>,
     local: Option<&'a [u8]>,
+    user: Option<&'a [u8]>,
     min_age: Duration,
     except: Option<ClientId>,
 }
 
 impl<'a> Filter<'a> {
-    fn parse(words: Args<'a>, caller: ClientId) -> Result<Self> {
+    fn parse(words: Args<'a>, call: &Call) -> Result<Self> {
+        let caller = call.id;
         let mut filter = Self { except: Some(caller), ..Self::default() };
         for pair in words.chunks(2) {
             let &[name, value] = pair else { return Err(Error::SYNTAX) };
@@ -187,7 +221,7 @@ impl<'a> Filter<'a> {
                 b"TYPE" => filter.class = Some(parse_class(value)?),
                 b"ADDR" => filter.remote = Some(value),
                 b"LADDR" => filter.local = Some(value),
-                b"USER" if value == b"default" => {}
+                b"USER" if call.state.users.get(value).is_some() => filter.user = Some(value),
                 b"USER" => return Err(format!("ERR No such user '{}'", shown(value)).into()),
                 b"SKIPME" if is(value, "YES") || is(value, "NO") => {
                     filter.except = is(value, "YES").then_some(caller)
@@ -212,7 +246,8 @@ impl<'a> Filter<'a> {
         let matching = candidates.filter(|&(id, client)| {
             self.except != Some(id)
                 && client.closing() != Some(Closing::Now)
-                && self.class.is_none_or(|class| class == Some(client.class()))
+                && self.class.is_none_or(|class| class == Some(client.listed_class()))
+                && self.user.is_none_or(|user| client.user.as_deref() == Some(user))
                 && self
                     .remote
                     .is_none_or(|address| address == addresses(state, client).0.as_bytes())
@@ -224,7 +259,7 @@ impl<'a> Filter<'a> {
 }
 
 /// The client's end, the server's end, and the descriptor.
-fn addresses(state: &State, client: &Client) -> (String, String, i32) {
+pub fn addresses(state: &State, client: &Client) -> (String, String, i32) {
     match client.peer {
         Peer::Tcp { remote, local, fd } => (remote.to_string(), local.to_string(), fd),
         Peer::Unix { fd } => {
@@ -235,7 +270,7 @@ fn addresses(state: &State, client: &Client) -> (String, String, i32) {
     }
 }
 
-fn describe(call: &Call, client: &Client) -> String {
+pub fn describe(call: &Call, client: &Client) -> String {
     let Client {
         number,
         name,
@@ -257,12 +292,13 @@ fn describe(call: &Call, client: &Client) -> String {
         .transaction
         .as_ref()
         .map_or((-1, 0), |multi| (multi.queued.len() as i64, multi.bytes));
+    let user = client.user.as_deref().map_or("(superuser)".into(), quote);
     let command = client.last_command.map_or("NULL", |id| call.table[id].spec.name);
     format!(
         "id={number} addr={addr} laddr={laddr} fd={fd} name={name} age={age} idle={idle} flags={} db={} \
          sub={sub} psub={psub} ssub={ssub} multi={multi} watch={} qbuf={} qbuf-free={} argv-mem=0 \
          multi-mem={multi_bytes} rbs=0 rbp=0 obl=0 oll={} omem={} tot-mem={} events={} cmd={command} \
-         user=default redir=-1 resp={} lib-name={lib_name} lib-ver={lib_version} io-thread=0 \
+         user={user} redir=-1 resp={} lib-name={lib_name} lib-ver={lib_version} io-thread=0 \
          tot-net-in={input_bytes} tot-net-out={output_bytes} tot-cmds={commands}\n",
         flags(client),
         client.db.number(),
@@ -279,9 +315,10 @@ fn describe(call: &Call, client: &Client) -> String {
 
 fn flags(client: &Client) -> String {
     let flags = [
+        ('O', client.role == Role::Monitor),
         ('P', !client.subscriptions.is_empty()),
         ('x', client.transaction.is_some()),
-        ('b', client.is_blocked),
+        ('b', client.is_blocked || client.is_put_off),
         ('d', client.watched_key_changed),
         ('c', client.closing() == Some(Closing::AfterReply)),
         ('U', matches!(client.peer, Peer::Unix { .. })),

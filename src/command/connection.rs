@@ -6,6 +6,7 @@ use super::error::shown;
 use super::parse::{database, int32, integer_or, upper};
 use super::{Call, Error, Family, Flag, Result, Spec};
 use crate::REDIS_VERSION;
+use crate::acl::DEFAULT;
 use crate::resp::{Args, Protocol};
 use crate::state::{Closing, DbIndex, ReplyMode};
 
@@ -26,7 +27,7 @@ pub static FAMILY: Family = Family {
             "Chooses RESP2 or RESP3, and describes the server.",
         ),
         Spec::new("auth", -2, auth, GREETING)
-            .docs("[username] password", "Logs in. The one user, default, needs no password."),
+            .docs("[username] password", "Logs in, as the user default unless one is named."),
         Spec::new("select", 2, select, &[Loading, Stale, Fast])
             .docs("database", "Switches to another database."),
         Spec::new("reset", 1, reset, ESCAPE).docs("", "Makes the connection as it was when new."),
@@ -67,8 +68,8 @@ fn hello(call: &mut Call, args: Args) -> Result {
     let (mut user, mut name, mut options) = (None, None, args.get(2..).unwrap_or_default());
     while let [option, rest @ ..] = options {
         options = match (&*upper(option), rest) {
-            (b"AUTH", [username, _password, rest @ ..]) => {
-                user = Some(username);
+            (b"AUTH", [username, password, rest @ ..]) => {
+                user = Some((username, password));
                 rest
             }
             (b"SETNAME", [word, rest @ ..]) => {
@@ -78,7 +79,12 @@ fn hello(call: &mut Call, args: Args) -> Result {
             _ => return Err(format!("ERR Syntax error in HELLO option '{}'", shown(option)).into()),
         };
     }
-    user.map(|user| log_in(user)).transpose()?;
+    user.map(|(user, password)| call.log_in(user, password, args[0])).transpose()?;
+    if !call.client().is_logged_in {
+        return Err("NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> \
+                    AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol \
+                    version at the same time".into());
+    }
     if let Some(name) = name {
         call.client().name = name;
     }
@@ -102,22 +108,17 @@ fn set_protocol(call: &mut Call, protocol: Protocol) {
 }
 
 fn auth(call: &mut Call, args: Args) -> Result {
+    let needs_none =
+        call.state.users.get(DEFAULT).is_some_and(|(_, user)| user.takes_any_password());
     match args {
-        [_, _password] => {
+        [_, _] if needs_none => {
             Err("ERR AUTH <password> called without any password configured for the default user. \
                                Are you sure your configuration is correct?"
                 .into())
         }
-        [_, user, _password] => log_in(user).and_then(|()| call.ok()),
+        [name, password] => call.log_in(DEFAULT, password, name).and_then(|()| call.ok()),
+        [name, user, password] => call.log_in(user, password, name).and_then(|()| call.ok()),
         _ => Err(Error::SYNTAX),
-    }
-}
-
-fn log_in(user: &[u8]) -> Result {
-    if user == b"default" {
-        Ok(())
-    } else {
-        Err("WRONGPASS invalid username-password pair or user is disabled.".into())
     }
 }
 
@@ -133,6 +134,9 @@ fn set_database(call: &mut Call, db: DbIndex) {
 
 fn reset(call: &mut Call, _: Args) -> Result {
     call.state.reset_client(call.id);
+    if call.client().user.is_some() {
+        call.state.set_user(call.id, DEFAULT.into(), false);
+    }
     set_protocol(call, Protocol::Resp2);
     set_database(call, DbIndex::default());
     let client = call.client();

@@ -16,6 +16,9 @@ impl Error {
     pub const BUSY: Self = Self::new(
         "BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE.",
     );
+    pub const OUT_OF_MEMORY: Self =
+        Self::new("OOM command not allowed when used memory > 'maxmemory'.");
+    pub const LONG_REPLY: Self = Self::new("ERR the reply would be larger than max-reply-size");
     pub const NOT_A_FLOAT: Self = Self::new("ERR value is not a valid float");
     pub const OVERFLOW: Self = Self::new("ERR increment or decrement would overflow");
     pub const NOT_FINITE: Self = Self::new("ERR increment would produce NaN or Infinity");

@@ -4,7 +4,7 @@ use super::Flag::*;
 use super::parse::{integer, integer_or};
 use super::sampling::sample;
 use super::scan::{Scanned, scan_key};
-use super::{Call, Error, Family, Flag, Keys, Result, Spec};
+use super::{Call, Error, Family, Flag, Keys, ReplyLimit, Result, Spec};
 use crate::collection::Hash;
 use crate::config::EventClass;
 use crate::resp::{Args, Extended};
@@ -146,10 +146,12 @@ fn hget(call: &mut Call, args: Args) -> Result {
 
 fn hmget(call: &mut Call, args: Args) -> Result {
     let hash = call.state.keyspace.read_as::<Hash>(call.db, args[1])?;
+    let limit = ReplyLimit::new(call);
     call.reply.array(args.len() - 2);
-    args[2..]
-        .iter()
-        .for_each(|field| call.reply.bulk_or_null(hash.and_then(|hash| hash.get(field))));
+    for field in &args[2..] {
+        limit.check(&mut call.reply)?;
+        call.reply.bulk_or_null(hash.and_then(|hash| hash.get(field)));
+    }
     Ok(())
 }
 

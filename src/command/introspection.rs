@@ -4,7 +4,7 @@ use super::Flag::*;
 use super::key_spec::Place;
 use super::parse::{is, upper};
 use super::table::Command;
-use super::{Call, Error, Family, Flag, Keys, Result, Spec, Table, syntax};
+use super::{Call, Error, Family, Flag, Keys, ReplyLimit, Result, Spec, Table, syntax};
 use crate::glob;
 use crate::resp::{Args, Writer};
 
@@ -84,8 +84,10 @@ fn named<'a>(table: &'a Table, args: Args) -> Vec<Option<&'a Command>> {
 
 fn info(call: &mut Call, args: Args) -> Result {
     let commands = named(call.table, args);
+    let limit = ReplyLimit::new(call);
     call.reply.array(commands.len());
     for command in commands {
+        limit.check(&mut call.reply)?;
         match command {
             Some(command) => write_info(&mut call.reply, call.table, command),
             None => call.reply.null(),
@@ -169,8 +171,12 @@ fn write_set(reply: &mut Writer, members: impl Iterator<Item = impl AsRef<str>> 
 
 fn docs(call: &mut Call, args: Args) -> Result {
     let commands: Vec<_> = named(call.table, args).into_iter().flatten().collect();
+    let limit = ReplyLimit::new(call);
     call.reply.map(commands.len());
-    commands.iter().for_each(|command| write_docs(&mut call.reply, command.spec, command.family));
+    for command in commands {
+        limit.check(&mut call.reply)?;
+        write_docs(&mut call.reply, command.spec, command.family);
+    }
     Ok(())
 }
 
@@ -206,13 +212,13 @@ fn getkeys(call: &mut Call, args: Args) -> Result {
         return Err("ERR Invalid arguments specified for command".into());
     }
     call.reply.array(keys.len());
-    for (key, flags) in keys {
+    for (key, keys) in keys {
         if is(args[1], "GETKEYS") {
             call.reply.bulk(key);
         } else {
             call.reply.array(2);
             call.reply.bulk(key);
-            write_set(&mut call.reply, flags.split(' ').filter(|&flag| flag != "variable_flags"));
+            write_set(&mut call.reply, keys.flags_in(request).split(' '));
         }
     }
     Ok(())

@@ -7,6 +7,8 @@ use crate::resp::{Args, parse_integer};
 pub struct Keys {
     pub place: Place,
     pub flags: &'static str,
+    /// For a command whose options decide what it does to the key.
+    refine: Option<fn(Args) -> &'static str>,
 }
 
 #[derive(Clone, Copy)]
@@ -48,19 +50,27 @@ impl Keys {
     }
 
     pub const fn range(first: usize, last: isize, step: usize, flags: &'static str) -> Self {
-        Self { place: Place::Range { first, last, step }, flags }
+        Self { place: Place::Range { first, last, step }, flags, refine: None }
     }
 
     pub const fn counted(index: usize, flags: &'static str) -> Self {
-        Self { place: Place::Counted(index), flags }
+        Self { place: Place::Counted(index), flags, refine: None }
     }
 
     pub const fn streams(from: usize, flags: &'static str) -> Self {
-        Self { place: Place::Streams(from), flags }
+        Self { place: Place::Streams(from), flags, refine: None }
     }
 
     pub const fn found_by(find: fn(Args) -> Args, flags: &'static str) -> Self {
-        Self { place: Place::Found(find), flags }
+        Self { place: Place::Found(find), flags, refine: None }
+    }
+
+    pub const fn refined_by(self, refine: fn(Args) -> &'static str) -> Self {
+        Self { refine: Some(refine), ..self }
+    }
+
+    pub fn flags_in(&self, args: Args) -> &'static str {
+        self.refine.map_or(self.flags, |refine| refine(args))
     }
 
     pub fn find<'a>(&self, args: Args<'a>) -> impl Iterator<Item = &'a [u8]> + use<'a> {

@@ -3,6 +3,8 @@
 //! A handler parses, calls a data structure, journals the effect and replies. It checks everything
 //! before it changes anything, so an error leaves no trace.
 
+mod access;
+mod acl;
 mod bitmap;
 mod blocking;
 mod call;
@@ -12,6 +14,7 @@ mod config;
 mod connection;
 mod error;
 mod expiry;
+mod gate;
 mod hash;
 mod info;
 mod introspection;
@@ -19,10 +22,12 @@ mod key_spec;
 mod keys;
 mod list;
 mod object;
+mod observe;
 mod parse;
 mod persistence;
 mod popping;
 mod pubsub;
+mod reply_limit;
 mod sampling;
 mod scan;
 #[cfg(feature = "lua")]
@@ -46,6 +51,7 @@ pub use table::Table;
 
 use error::{Error, Result};
 use key_spec::Keys;
+use reply_limit::ReplyLimit;
 use spec::{Family, Flag, Spec};
 
 static FAMILIES: &[&Family] = &[
@@ -69,6 +75,8 @@ static FAMILIES: &[&Family] = &[
     &client::FAMILY,
     &introspection::FAMILY,
     &server::FAMILY,
+    &acl::FAMILY,
+    &observe::FAMILY,
     &persistence::FAMILY,
     &persistence::WAITING,
     &serialize::FAMILY,

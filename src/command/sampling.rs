@@ -65,14 +65,18 @@ pub fn sample<T: Type>(
         return Ok(());
     }
     // With repeats, a few bytes of request could ask for any amount of memory and time.
-    let (start, limit) = (reply.len(), state.config.proto_max_bulk_len);
+    const MAX_REPEATS: usize = 10_000_000;
+    if wanted > MAX_REPEATS {
+        return Err(format!("ERR value is out of range, must be at least -{MAX_REPEATS}").into());
+    }
+    let (start, limit) = (reply.len(), state.config.max_reply_bytes);
     reply.array(strings_each * wanted);
     for written in 1..=wanted {
         write(state.random.usize(..len), reply);
         let size = reply.len() - start;
         if size > limit || (written == 1024 && (size / written).saturating_mul(wanted) > limit) {
             reply.bytes.truncate(start);
-            return Err("ERR the reply would be larger than proto-max-bulk-len".into());
+            return Err(Error::LONG_REPLY);
         }
     }
     Ok(())

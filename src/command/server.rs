@@ -26,6 +26,8 @@ pub static FAMILY: Family = Family {
                     .docs("pattern...", "Shows the settings that these globs match."),
                 Spec::new("config|set", -4, config::set, ADMIN)
                     .docs("<directive value>...", "Changes all these settings, or none."),
+                Spec::new("config|rewrite", 2, config::rewrite, ADMIN)
+                    .docs("", "Brings the configuration file up to date."),
                 Spec::new("config|resetstat", 2, config::resetstat, ADMIN)
                     .docs("", "Starts INFO's counters again."),
                 Spec::help("config|help"),

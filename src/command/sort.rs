@@ -1,8 +1,10 @@
 //! SORT: a collection's members in order, by themselves or by other keys.
 
 use super::Flag::*;
+use super::access::attempt;
 use super::parse::{clamped, integer, is, upper};
-use super::{Call, Error, Family, Keys, Result, Spec};
+use super::{Call, Error, Family, Keys, ReplyLimit, Result, Spec};
+use crate::acl::Attempt;
 use crate::collection::{Hash, List, Text, Weigh};
 use crate::config::EventClass;
 use crate::resp::{Args, parse_double};
@@ -77,7 +79,8 @@ fn find_destination(args: Args) -> Args {
 
 fn sort(call: &mut Call, args: Args, may_store: bool) -> Result {
     let mut options = Options::parse(&args[2..], may_store)?;
-    let (state, db) = (&*call.state, call.db);
+    check_patterns(call, args, &options)?;
+    let (state, db, limit) = (&*call.state, call.db, ReplyLimit::new(call));
     let value = state.keyspace.read(db, args[1]).map(|record| &record.value);
     let mut members: Vec<_> = match value {
         None => Vec::new(),
@@ -105,16 +108,40 @@ fn sort(call: &mut Call, args: Args, may_store: bool) -> Result {
     let gets = if options.gets.is_empty() { &[&b"#"[..]][..] } else { &options.gets };
     let members =
         members.into_iter().skip(options.skipped).take(options.limit.unwrap_or(usize::MAX));
-    let count = members.len() * gets.len();
+    let (size, count) = (members.len(), members.len() * gets.len());
     let results =
         members.flat_map(|member| gets.iter().map(move |get| look_up(state, db, get, member)));
+    if count > (state.config.max_reply_bytes / 16).max(size) {
+        return Err(Error::LONG_REPLY);
+    }
     let [destination] = options.destination else {
         call.reply.array(count);
-        results.for_each(|result| call.reply.bulk_or_null(result));
+        for result in results {
+            limit.check(&mut call.reply)?;
+            call.reply.bulk_or_null(result);
+        }
         return Ok(());
     };
-    let list: List = results.map(Option::unwrap_or_default).collect();
+    let results: Vec<_> = results.map(Option::unwrap_or_default).collect();
+    let bytes: usize = results.iter().map(|result| result.len()).sum();
+    if bytes > state.config.max_reply_bytes {
+        return Err("ERR the result would be larger than max-reply-size".into());
+    }
+    let list: List = results.into_iter().collect();
     store(call, destination, list)
+}
+
+/// Patterns could name any key, so only those who may read all keys get to use them.
+fn check_patterns(call: &Call, args: Args, options: &Options) -> Result {
+    let option = match options {
+        Options { by: Some(by), .. } if by.contains(&b'*') => "BY",
+        Options { gets, .. } if !gets.is_empty() => "GET",
+        _ => return Ok(()),
+    };
+    if call.may(&Attempt { reads_any_key: true, ..attempt(call.table.resolve(args)?, args) }) {
+        return Ok(());
+    }
+    Err(format!("ERR {option} option of SORT denied due to insufficient ACL permissions.").into())
 }
 
 fn in_order<'a>(

@@ -105,13 +105,13 @@ impl Spec {
         self.name.split_once('|').map_or(self.name, |(_, own)| own)
     }
 
-    /// The keys among `args`, each with the flags that say what is done to it.
+    /// The keys among `args`, each with the specification that found it.
     pub fn keys_in<'a>(
         &self,
         args: Args<'a>,
-    ) -> impl Iterator<Item = (&'a [u8], &'static str)> + use<'a> {
+    ) -> impl Iterator<Item = (&'a [u8], &'static Keys)> + use<'a> {
         let real = self.keys.iter().filter(|keys| keys.flags != Keys::NOT_KEYS);
-        real.flat_map(|keys| keys.find(args).map(|key| (key, keys.flags)))
+        real.flat_map(|keys| keys.find(args).map(move |key| (key, keys)))
     }
 }
 

@@ -68,6 +68,7 @@ impl Table {
                 table.top_level.insert_unique(name.hash(), (name, id), |(name, _)| name.hash());
             }
         }
+        assert!(table.commands.len() <= crate::acl::MAX_COMMANDS);
         table
     }
 

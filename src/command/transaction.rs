@@ -1,8 +1,9 @@
 //! MULTI, EXEC and WATCH.
 
 use super::Flag::*;
+use super::access::Context;
 use super::blocking::Patience;
-use super::{Call, Error, Family, Flag, Keys, Result, Spec};
+use super::{Call, Error, Family, Flag, Keys, ReplyLimit, Result, Spec};
 use crate::resp::Args;
 use crate::state::Closing;
 
@@ -70,14 +71,24 @@ fn exec(call: &mut Call, _: Args) -> Result {
     // The date stands still, so that no key expires in the middle.
     call.state.clock.hold_date(true);
     let patience = std::mem::replace(&mut call.patience, Patience::None);
+    let limit = ReplyLimit::new(call);
     call.reply.array(transaction.queued.len());
     for queued in &transaction.queued {
         if call.state.shutdown_requested {
             break;
         }
-        let command = &call.table[queued.command];
-        call.state.start_timing(command.id, command.spec.is_quick());
-        call.execute(command, &queued.request.words());
+        if limit.is_passed(&call.reply) {
+            log::warn!(
+                "Disconnecting {}: its transaction's replies are past max-reply-size",
+                call.client()
+            );
+            call.state.close_client(call.id, Closing::Now);
+        }
+        let (command, words) = (&call.table[queued.command], queued.request.words());
+        match call.authorize(command, &words, Context::Transaction) {
+            Ok(()) => call.execute_timed(command, &words),
+            Err(error) => call.refuse(Some(command), &error),
+        }
         // The rest must still run, but replies to a client that is past its limit need not be kept.
         call.state.enforce_output_limits(call.id, call.reply.len() + call.pushes.len());
         if call.client().closing() == Some(Closing::Now) {

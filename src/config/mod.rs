@@ -1,24 +1,31 @@
 //! Settings: their defaults, and how they are read from files, arguments and CONFIG SET.
 
+mod directive;
 mod directives;
+mod foreign;
 mod notifications;
 mod output_limits;
 mod persistence;
 mod policy;
 mod reader;
+mod replication;
+mod rewrite;
+mod tls;
 mod units;
 
-pub use directives::{DIRECTIVES, Directive, Mutability};
+pub use directive::{Directive, Mutability};
 pub use notifications::{EventClass, Notifications};
 pub use output_limits::{ClientClass, OutputLimits};
 pub use persistence::{Fsync, SaveRule};
 pub use policy::{GroupPolicy, StreamPolicy};
-pub use reader::ConfigError;
+pub use reader::{ConfigError, UserLine};
+#[cfg(feature = "tls")]
+pub use tls::{ClientCertificates, Tls};
 
 use policy::{ChannelPolicy, GroupRule, Policies};
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// The most that `databases` can be.
@@ -71,8 +78,39 @@ pub struct Config {
     pub(crate) notifications: Notifications,
     pub(crate) busy_reply_threshold_ms: usize,
     pub(crate) script_max_memory: usize,
+    pub(crate) requirepass: Secret,
+    pub(crate) users: Vec<UserLine>,
+    pub(crate) aclfile: PathBuf,
+    pub(crate) new_users_have_channels: bool,
+    pub(crate) acl_log_max_len: usize,
+    pub(crate) tls: tls::Tls,
+    pub(crate) maxmemory: usize,
+    pub(crate) max_reply_bytes: usize,
+    pub(crate) daemonize: bool,
+    pub(crate) is_supervised: bool,
+    pub(crate) pidfile: PathBuf,
+    pub(crate) logfile: PathBuf,
+    /// Below zero, nothing is logged.
+    pub(crate) slowlog_threshold_us: i64,
+    pub(crate) slowlog_max_len: usize,
+    pub(crate) latency_threshold_ms: usize,
+    pub(crate) tracks_latency: bool,
+    /// Where Redis kept a log that is to be imported.
+    pub(crate) redis_log_folder: PathBuf,
+    pub(crate) redis_log_name: PathBuf,
+    pub(crate) replication: replication::Replication,
     /// The values of directives that only tune Redis's internals, under their newer names.
-    pub(crate) inert: BTreeMap<&'static str, i64>,
+    pub(crate) inert: BTreeMap<&'static str, Vec<u8>>,
+}
+
+/// Text that `Debug` does not give away.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Secret(pub Vec<u8>);
+
+impl std::fmt::Debug for Secret {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("(redacted)")
+    }
 }
 
 impl Default for Config {
@@ -117,6 +155,25 @@ impl Default for Config {
             notifications: Notifications::default(),
             busy_reply_threshold_ms: 5000,
             script_max_memory: 1 << 30,
+            requirepass: Secret::default(),
+            users: Vec::new(),
+            aclfile: PathBuf::new(),
+            new_users_have_channels: false,
+            acl_log_max_len: 128,
+            tls: tls::Tls::default(),
+            maxmemory: 0,
+            max_reply_bytes: 1 << 30,
+            daemonize: false,
+            is_supervised: false,
+            pidfile: PathBuf::new(),
+            logfile: PathBuf::new(),
+            slowlog_threshold_us: 10_000,
+            slowlog_max_len: 128,
+            latency_threshold_ms: 0,
+            tracks_latency: true,
+            redis_log_folder: "appendonlydir".into(),
+            redis_log_name: "appendonly.aof".into(),
+            replication: replication::Replication::default(),
             inert: BTreeMap::new(),
         }
     }
@@ -125,7 +182,7 @@ impl Default for Config {
 impl Config {
     /// A broker that opens no socket and no file.
     pub fn in_memory() -> Self {
-        Self { appendonly: false, save: Some(Vec::new()), ..Self::durable(".") }
+        Self { appendonly: false, save: Some(Vec::new()), ..Self::durable("") }
     }
 
     /// A broker that opens no socket, and syncs each write to a log in `dir`, which must exist.
@@ -154,6 +211,31 @@ impl Config {
     /// The most detailed messages that `loglevel` asks for.
     pub fn loglevel(&self) -> log::LevelFilter {
         self.loglevel
+    }
+
+    /// The file that `logfile` names. Like the three below, it is for a program to act on.
+    pub fn logfile(&self) -> Option<PathBuf> {
+        self.path_of(&self.logfile)
+    }
+
+    /// The file that `pidfile` names.
+    pub fn pidfile(&self) -> Option<PathBuf> {
+        self.path_of(&self.pidfile)
+    }
+
+    /// Whether `daemonize` asks for the background.
+    pub fn daemonizes(&self) -> bool {
+        self.daemonize
+    }
+
+    /// Whether `supervised` asks for systemd to be kept informed.
+    pub fn is_supervised(&self) -> bool {
+        self.is_supervised
+    }
+
+    /// Where a file that a directive names is, if it names one.
+    pub(crate) fn path_of(&self, named: &Path) -> Option<PathBuf> {
+        (!named.as_os_str().is_empty()).then(|| self.dir.join(named))
     }
 }
 

@@ -77,6 +77,26 @@ pub fn cpu_list(text: &[u8]) -> Result<Vec<usize>, Refusal> {
         .collect())
 }
 
+pub fn show_cpu_list(cores: &impl AsRef<[usize]>) -> String {
+    cores.as_ref().iter().map(usize::to_string).collect::<Vec<_>>().join(",")
+}
+
+pub fn mode(text: &[u8]) -> Result<u32, Refusal> {
+    let mode = u32::from_str_radix(&String::from_utf8_lossy(text), 8).ok();
+    Ok(mode
+        .filter(|&mode| mode <= 0o777)
+        .ok_or("argument must be an octal mode between 0 and 777")?)
+}
+
+/// A name or an address. It appears in INFO and in files, where other signs could forge a field.
+pub fn host(text: &[u8]) -> Result<String, Refusal> {
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b".-_:%".contains(byte);
+    if text.len() > 255 || !text.iter().all(is_plain) {
+        return Err("that is not a host's name or address".into());
+    }
+    Ok(String::from_utf8_lossy(text).into())
+}
+
 pub fn switch(text: &[u8]) -> Result<bool, Refusal> {
     choice(text, &[("yes", true), ("no", false)])
         .map_err(|_| "argument must be 'yes' or 'no'".into())

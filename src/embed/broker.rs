@@ -137,6 +137,8 @@ impl EventLoop {
         engine.insist_on_shutdown();
         let closed = engine.close();
         sockets.flush_all(&mut self.reactor, engine);
+        sockets.close_pipes();
+        crate::process::unpin();
         closed
     }
 }
@@ -146,8 +148,12 @@ impl Carrier for EventLoop {
     fn send(&mut self, _: &mut Connection, letter: Letter) -> Result<()> {
         /// A host that does nothing but call must not starve the others, or cron.
         const POLL_EVERY: Duration = Duration::from_millis(1);
+        if self.is_closed {
+            return Err(Error::Closed);
+        }
         let Core { engine, sockets, .. } = &mut self.core;
         sockets.read_notices(&mut self.reactor, engine);
+        engine.meet_overdue_deadlines();
         sockets.deliver(&mut self.reactor, engine, letter);
         self.reactor.prepare_to_sleep(&mut self.core);
         let engine = &self.core.engine;

@@ -50,8 +50,8 @@ pub trait Caller {
 /// Each returns when a client on a socket would get its reply, so with the log on, a write that has
 /// returned is on disk.
 pub trait Commands: Caller {
-    /// Runs any command: `call(&["SET", "key", "value"])`. SELECT, MULTI and the like last until the
-    /// next call. Those that would change how replies arrive, such as SUBSCRIBE and HELLO, are refused.
+    /// Runs any command: `call(&["SET", "key", "value"])`. SELECT, MULTI and the like carry over to
+    /// later calls, until one fails with [`Error::Closed`]. Those that would change how replies arrive, such as SUBSCRIBE and HELLO, are refused.
     fn call(&mut self, words: &[impl AsRef<[u8]>]) -> Result<Reply> {
         let words: Vec<_> = words.iter().map(AsRef::as_ref).collect();
         let word = |index: usize| {

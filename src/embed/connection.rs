@@ -71,6 +71,7 @@ impl Connection {
         let mut rest = &self.output[self.taken..];
         let value = read(&mut rest).ok_or(Error::Closed)?;
         self.taken = self.output.len() - rest.len();
+        self.link.give_sign_of_life();
         Ok(value)
     }
 

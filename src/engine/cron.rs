@@ -26,11 +26,12 @@ impl Engine {
         self.tend_streams();
 
         let uptime = self.state.clock.uptime();
-        self.state.note_peak_memory();
+        let used = self.state.note_peak_memory();
+        self.state.reaper.follow_use(used, uptime);
         self.state.stats.sample(uptime);
         if uptime - self.cron.buffers_shrunk_at >= Duration::from_secs(1) {
             self.cron.buffers_shrunk_at = uptime;
-            self.state.clients.buffers.shrink();
+            self.state.clients.shrink();
         }
         self.state.stop_timing();
         Duration::from_secs(1) / self.state.config.hz
@@ -59,7 +60,8 @@ impl Engine {
             let may_time_out = !timeout.is_zero()
                 && client.class() == ClientClass::Normal
                 && !client.is_blocked
-                && !client.is_paused();
+                && !client.is_paused()
+                && state.pause.is_none();
             if may_time_out
                 && !matches!(client.peer, Peer::Embedded)
                 && state.clock.uptime() - client.active_at > timeout

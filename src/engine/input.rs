@@ -2,8 +2,8 @@
 
 use super::Engine;
 use crate::command::Call;
-use crate::config::Config;
-use crate::resp::{Batch, Request};
+use crate::config::{ClientClass, Config};
+use crate::resp::{Batch, Limits, Request};
 use crate::state::{ClientId, Clock, Closing, State};
 use bytes::{Buf, BytesMut};
 use std::time::Duration;
@@ -11,6 +11,11 @@ use std::time::Duration;
 /// A client's go ends with the request that passes either bound. The rest waits for the next turn.
 const TIME_PER_GO: Duration = Duration::from_millis(1);
 const BYTES_PER_GO: usize = 1 << 20;
+
+/// A client that pipelines and never reads has its requests put off once it is owed this much.
+pub const MAX_OWED_BYTES: usize = 64 << 20;
+
+const MAX_OWED_BEFORE_LOGIN: usize = 256 << 10;
 
 /// Called now and then in the middle of a script that is taking too long. It may connect, read and
 /// flush any client but [the script's own](Engine::is_running_script), and must do nothing else.
@@ -22,6 +27,7 @@ enum Stop {
     /// The client must send more, is waiting, or is closing.
     CannotGoOn,
     ShareUsed,
+    PutOff,
 }
 
 impl Engine {
@@ -78,16 +84,21 @@ impl Engine {
         if client.closing().is_none() {
             client.input = unused;
         }
-        if state.clients.weigh_input(id) > state.config.query_buffer_limit {
-            log::warn!(
-                "Disconnecting {}: its requests are past client-query-buffer-limit",
-                state.clients[id]
-            );
+        // Before a login there is nothing to say that needs more than a few short replies.
+        let is_flooding = !client.is_logged_in && client.owed_bytes() > MAX_OWED_BEFORE_LOGIN;
+        if state.clients.weigh_input(id) > state.config.query_buffer_limit || is_flooding {
+            let problem = match is_flooding {
+                true => "it has not logged in, and does not read its replies",
+                false => "its requests are past client-query-buffer-limit",
+            };
+            log::warn!("Disconnecting {}: {problem}", state.clients[id]);
             state.stats.query_buffer_disconnections += 1;
             state.clients[id].input = BytesMut::new();
             state.close_client(id, Closing::Now);
         } else if stop == Stop::ShareUsed {
             state.clients.catch_up_later(id);
+        } else if stop == Stop::CannotGoOn && state.clients[id].has_sent_all {
+            state.close_client(id, Closing::AfterReply);
         }
     }
 
@@ -102,19 +113,37 @@ impl Engine {
         };
         let mut call = Call::new(&mut self.state, &self.table, id).attending_to_others(&mut attend);
         let (mut batch, mut used, mut time_up) = (Batch::new(call.client().parser), 0, None);
+        let owed = call.client().owed_bytes();
         let stop = loop {
             if call.state.shutdown_requested || !call.client().can_run() {
                 break Stop::CannotGoOn;
             }
+            if owed + call.reply.len() >= MAX_OWED_BYTES
+                && used < input.len()
+                && call.client().class() == ClientClass::Normal
+            {
+                break Stop::PutOff;
+            }
             if let Some((args, length)) = batch.next() {
+                if call.must_put_off(args) {
+                    break Stop::PutOff;
+                }
                 used += length;
                 call.dispatch(args);
             } else {
-                match batch.refill(&input[used..], call.state.config.proto_max_bulk_len) {
+                let limits = match call.client().is_logged_in {
+                    true => Limits::words_of(call.state.config.proto_max_bulk_len),
+                    false => Limits::BEFORE_LOGIN,
+                };
+                match batch.refill(&input[used..], limits) {
                     Ok(Request::Multibulk(_)) => call.fetch_keys(&batch),
                     Ok(Request::Inline(length, words)) => {
+                        let args: Vec<_> = words.iter().map(AsRef::as_ref).collect();
+                        if call.must_put_off(&args) {
+                            break Stop::PutOff;
+                        }
                         used += length;
-                        call.dispatch(&words.iter().map(AsRef::as_ref).collect::<Vec<_>>());
+                        call.dispatch(&args);
                     }
                     Ok(Request::Incomplete) => break Stop::CannotGoOn,
                     Err(error) => call.fail_and_close(format!("ERR Protocol error: {error}")),
@@ -131,6 +160,7 @@ impl Engine {
             }
         };
         call.state.stop_timing();
+        call.client().is_put_off = stop == Stop::PutOff;
         call.client().parser = batch.parser;
         call.client().active_at = call.state.clock.uptime();
         call.finish();

@@ -9,8 +9,9 @@ mod upkeep;
 
 pub use replay::ReplayError;
 
+use crate::acl::{self, Users};
 use crate::command::{self, Table};
-use crate::config::Config;
+use crate::config::{Config, ConfigError};
 use crate::state::{ClientId, Clock, Closing, Flushed, Order, Peer, State};
 use crate::trace::Category;
 use cron::Cron;
@@ -33,6 +34,12 @@ impl Engine {
         Self { state: State::new(config, clock, seed), table: Table::new(), cron: Cron::default() }
     }
 
+    /// Takes up the users that the settings define. Until then there is only `default`.
+    pub fn load_users(&mut self) -> Result<(), ConfigError> {
+        self.state.users = Users::load(&self.state.config, &self.table)?;
+        Ok(())
+    }
+
     /// The settings as they are now.
     pub fn config(&self) -> &Config {
         &self.state.config
@@ -48,15 +55,20 @@ impl Engine {
         let state = &mut self.state;
         let is_remote =
             matches!(peer, Peer::Tcp { remote, .. } if !remote.ip().to_canonical().is_loopback());
-        let refusal = if state.config.protected_mode && is_remote {
-            "-DENIED aeddy is in protected mode and has no password, so it serves this machine only. \
-             If every host that can reach it is trusted, start it with --protected-mode no.\r\n"
-        } else if state.clients.len() >= state.config.maxclients {
+        let is_host = matches!(peer, Peer::Embedded);
+        let refusal = if state.config.protected_mode && is_remote && state.users.are_open() {
+            "-DENIED aeddy is in protected mode and has no password, so it serves this machine only. Set one with \
+             --requirepass or, if every host that can reach it is trusted, start it with --protected-mode no.\r\n"
+        } else if state.clients.len() >= state.config.maxclients && !is_host {
             "-ERR max number of clients reached\r\n"
         } else {
             state.stats.connections_received += 1;
             state.stop_timing();
-            return Ok(state.clients.add(peer, state.clock.uptime()));
+            let id = state.clients.add(peer, state.clock.uptime());
+            if !is_host {
+                state.set_user(id, acl::DEFAULT.into(), false);
+            }
+            return Ok(id);
         };
         state.stats.rejected_connections += 1;
         Err(refusal)
@@ -69,7 +81,12 @@ impl Engine {
 
     /// The client will send no more. It still gets the replies that it is owed.
     pub fn end_of_input(&mut self, id: ClientId) {
-        self.state.close_client(id, Closing::AfterReply);
+        let client = &mut self.state.clients[id];
+        if client.is_put_off && self.state.pause.is_none() {
+            client.has_sent_all = true;
+        } else {
+            self.state.close_client(id, Closing::AfterReply);
+        }
     }
 
     /// The client's connection has failed.
@@ -105,6 +122,9 @@ impl Engine {
             // A client that is still taking a long reply is not idle.
             self.state.clients[id].active_at = self.state.clock.uptime();
             self.state.note_progress(id);
+            if self.state.clients[id].owed_bytes() < input::MAX_OWED_BYTES / 2 {
+                self.state.clients.take_up_again(id);
+            }
         }
         if let Some((tracer, started)) =
             self.state.tracer.as_mut().zip(started).filter(|_| bytes > 0)
@@ -134,18 +154,36 @@ impl Engine {
         let scheduled =
             state.keyspace.next_scheduled_ms().map(|at_ms| state.clock.uptime_at(at_ms));
         let upkeep = self.cron.upkeep.is_behind().then_some(Duration::ZERO);
+        let own_changes = [expiry, scheduled, upkeep].into_iter().filter(|_| !state.is_passive());
         let store = state.store.as_ref().and_then(|store| store.next_deadline());
-        [alarm, state.waiters.next_key_alarm(), expiry, scheduled, upkeep, store]
+        let pause = state.pause.map(|pause| pause.until);
+        [alarm, state.waiters.next_key_alarm(), store, pause]
             .into_iter()
+            .chain(own_changes)
             .flatten()
             .min()
+    }
+
+    /// For a caller that has been away, and is about to send a request.
+    pub fn meet_overdue_deadlines(&mut self) {
+        if let Some(deadline) = self.next_deadline() {
+            self.state.stop_timing();
+            if deadline <= self.uptime() {
+                self.meet_deadlines();
+            }
+        }
     }
 
     /// Does a bounded slice of what is due: scheduled entries, timeouts, key expiry, and what cron fell
     /// behind on.
     pub fn meet_deadlines(&mut self) {
         self.state.stop_timing();
-        command::add_due_entries(&mut self.state, DEADLINES_PER_SLICE);
+        if self.state.pause.is_some_and(|pause| pause.until <= self.uptime()) {
+            self.state.unpause();
+        }
+        if !self.state.is_passive() {
+            command::add_due_entries(&mut self.state, DEADLINES_PER_SLICE);
+        }
         command::serve_alarms(&mut self.state, &self.table, DEADLINES_PER_SLICE);
         self.expire_keys();
         if self.cron.upkeep.is_behind() {
@@ -157,7 +195,7 @@ impl Engine {
     fn expire_keys(&mut self) {
         let (state, mut allowance) = (&mut self.state, DEADLINES_PER_SLICE);
         let now_ms = state.clock.unix_ms();
-        if !state.keyspace.may_have_expired(now_ms) {
+        if !state.keyspace.may_have_expired(now_ms) || state.is_passive() {
             return;
         }
         for db in state.keyspace.indexes() {

@@ -2,7 +2,7 @@
 
 use super::Engine;
 use crate::command::{self, Call};
-use crate::resp::{Args, Parser, Request};
+use crate::resp::{Args, Limits, Parser, Request};
 use crate::state::{NOTE, Peer};
 
 /// Why an effect could not be applied.
@@ -46,7 +46,7 @@ impl Engine {
         while !effects.is_empty() {
             args.clear();
             let Ok(Request::Multibulk(length)) =
-                Parser::default().parse(effects, usize::MAX, &mut args)
+                Parser::default().parse(effects, Limits::NONE, &mut args)
             else {
                 result = Err(ReplayError::Other("it holds something other than commands".into()));
                 break;

@@ -27,8 +27,8 @@ pub struct Upkeep {
     /// Some stream in this pass had more to remove than a slice allows.
     has_backlog: bool,
     is_behind: bool,
-    /// The log has no room for a trim.
-    lacks_room: bool,
+    /// The log has no room for a trim, or the broker is passive.
+    must_not_trim: bool,
 }
 
 impl Upkeep {
@@ -40,7 +40,7 @@ impl Upkeep {
 
     pub fn run_slice(&mut self, state: &mut State) {
         let (mut steps, mut removed) = (0, 0);
-        self.lacks_room = false;
+        self.must_not_trim = state.is_passive();
         while steps < STEPS_PER_SLICE {
             let len = state.keyspace[self.db].streams().len();
             let remaining = self.remaining.map_or(len, |remaining| remaining.min(len));
@@ -69,8 +69,8 @@ impl Upkeep {
         let key = state.keyspace[self.db].streams().at(position).0;
         let (policy, key_len) = (state.config.stream_policy(key).cloned(), key.len());
         // One refusal stands for the slice, since asking a full disk again is slow.
-        self.lacks_room =
-            self.lacks_room || (policy.is_some() && state.reserve(key_len + 256).is_err());
+        self.must_not_trim =
+            self.must_not_trim || (policy.is_some() && state.reserve(key_len + 256).is_err());
         let Some((key, mut stream)) = state.keyspace[self.db].stream_at(position) else { return 0 };
 
         let max_keys = STEPS_PER_SLICE / STEPS_PER_IDMP_KEY;
@@ -78,7 +78,7 @@ impl Upkeep {
         *steps += forgotten * STEPS_PER_IDMP_KEY;
         self.has_backlog |= forgotten == max_keys;
 
-        let Some(policy) = policy.filter(|_| !self.lacks_room) else {
+        let Some(policy) = policy.filter(|_| !self.must_not_trim) else {
             return forgotten;
         };
         // Each step of a trim that spares entries asks every group.
@@ -127,6 +127,7 @@ impl Upkeep {
             true
         });
         drop(stream);
+        to_do.retain(|_| !state.is_passive());
         for (key, group, chores) in to_do {
             self.has_backlog |= chores.carry_out(state, self.db, [&key, &group]);
         }

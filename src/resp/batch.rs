@@ -1,7 +1,7 @@
 //! Parses a few pipelined requests ahead of running them.
 
 use super::request::ProtocolError;
-use super::{Args, Parser, Request};
+use super::{Args, Limits, Parser, Request};
 
 const MAX_REQUESTS: usize = 16;
 /// Requests behind one that blocks are parsed again, so a batch must not be much work.
@@ -29,13 +29,13 @@ impl<'a> Batch<'a> {
     pub fn refill(
         &mut self,
         input: &'a [u8],
-        max_bulk_bytes: usize,
+        limits: Limits,
     ) -> Result<Request<'a>, ProtocolError> {
         self.words.clear();
         (self.len, self.taken) = (0, 0);
         let (mut parser, mut used) = (self.parser, 0);
         while self.len < MAX_REQUESTS && used < MAX_BYTES {
-            match parser.parse(&input[used..], max_bulk_bytes, &mut self.words) {
+            match parser.parse(&input[used..], limits, &mut self.words) {
                 Ok(Request::Multibulk(length)) => {
                     (self.lengths[self.len], self.starts[self.len + 1]) =
                         (length, self.words.len());

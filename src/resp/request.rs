@@ -9,6 +9,23 @@ pub type Args<'a> = &'a [&'a [u8]];
 /// The longest inline request, and the longest line that may announce a length.
 const MAX_LINE_BYTES: usize = 64 * 1024;
 
+const MAX_WORDS_BEFORE_LOGIN: i64 = 10;
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    word_bytes: usize,
+    is_before_login: bool,
+}
+
+impl Limits {
+    pub const NONE: Self = Self::words_of(usize::MAX);
+    pub const BEFORE_LOGIN: Self = Self { word_bytes: 16 << 10, is_before_login: true };
+
+    pub const fn words_of(word_bytes: usize) -> Self {
+        Self { word_bytes, is_before_login: false }
+    }
+}
+
 /// Input after which the start of the next request cannot be known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ProtocolError {
@@ -22,6 +39,10 @@ pub enum ProtocolError {
     LongLength,
     #[error("expected '$', got '{}'", char::from(*.0))]
     NotBulk(u8),
+    #[error("unauthenticated multibulk length")]
+    EarlyCount,
+    #[error("unauthenticated bulk length")]
+    EarlyLength,
     #[error("too big inline request")]
     LongInline,
     #[error("unbalanced quotes in request")]
@@ -53,7 +74,7 @@ impl Parser {
     pub fn parse<'a>(
         &mut self,
         input: &'a [u8],
-        max_bulk_bytes: usize,
+        limits: Limits,
         args: &mut Vec<&'a [u8]>,
     ) -> Result<Request<'a>, ProtocolError> {
         match input.first() {
@@ -63,7 +84,7 @@ impl Parser {
         }
         // The words seen earlier were borrowed from a buffer that has moved since. So find the end
         // first, and only then collect them all in a second pass.
-        if self.missing_words > 0 && self.walk(input, max_bulk_bytes, |_| ())?.is_none() {
+        if self.missing_words > 0 && self.walk(input, limits, |_| ())?.is_none() {
             return Ok(Request::Incomplete);
         }
         let Some((count, rest)) = header(input, ProtocolError::BadCount, ProtocolError::LongCount)?
@@ -73,9 +94,12 @@ impl Parser {
         if count > i32::MAX.into() {
             return Err(ProtocolError::BadCount);
         }
+        if limits.is_before_login && count > MAX_WORDS_BEFORE_LOGIN {
+            return Err(ProtocolError::EarlyCount);
+        }
         *self =
             Self { checked_bytes: input.len() - rest.len(), missing_words: count.max(0) as usize };
-        let end = self.walk(input, max_bulk_bytes, |word| args.push(word))?;
+        let end = self.walk(input, limits, |word| args.push(word))?;
         Ok(end.map_or(Request::Incomplete, Request::Multibulk))
     }
 
@@ -84,12 +108,12 @@ impl Parser {
     fn walk<'a>(
         &mut self,
         input: &'a [u8],
-        max_bulk_bytes: usize,
+        limits: Limits,
         mut found: impl FnMut(&'a [u8]),
     ) -> Result<Option<usize>, ProtocolError> {
         let mut rest = &input[self.checked_bytes..];
         for missing_words in (1..=self.missing_words).rev() {
-            let Some((word, later)) = bulk(rest, max_bulk_bytes)? else {
+            let Some((word, later)) = bulk(rest, limits)? else {
                 *self = Self { checked_bytes: input.len() - rest.len(), missing_words };
                 return Ok(None);
             };
@@ -117,7 +141,7 @@ impl Parser {
 type Parsed<'a, T> = Result<Option<(T, &'a [u8])>, ProtocolError>;
 
 #[inline(always)]
-fn bulk(input: &[u8], max_bytes: usize) -> Parsed<'_, &[u8]> {
+fn bulk(input: &[u8], limits: Limits) -> Parsed<'_, &[u8]> {
     let Some((length, rest)) = (match input.first() {
         None => None,
         Some(b'$') => header(input, ProtocolError::BadLength, ProtocolError::LongLength)?,
@@ -125,8 +149,15 @@ fn bulk(input: &[u8], max_bytes: usize) -> Parsed<'_, &[u8]> {
     }) else {
         return Ok(None);
     };
-    let length = usize::try_from(length).ok().filter(|&length| length <= max_bytes);
-    match rest.split_at_checked(length.ok_or(ProtocolError::BadLength)?) {
+    let length = usize::try_from(length).map_err(|_| ProtocolError::BadLength)?;
+    if length > limits.word_bytes {
+        return Err(if limits.is_before_login {
+            ProtocolError::EarlyLength
+        } else {
+            ProtocolError::BadLength
+        });
+    }
+    match rest.split_at_checked(length) {
         Some((word, [_, _, later @ ..])) => Ok(Some((word, later))),
         _ => Ok(None),
     }
@@ -156,7 +187,7 @@ fn any_header(input: &[u8], bad: ProtocolError, long: ProtocolError) -> Parsed<'
 /// The words of one array of strings that is all of `encoded`.
 pub fn decode_words(encoded: &[u8]) -> Option<Vec<&[u8]>> {
     let mut words = Vec::new();
-    let request = Parser::default().parse(encoded, usize::MAX, &mut words);
+    let request = Parser::default().parse(encoded, Limits::NONE, &mut words);
     (request == Ok(Request::Multibulk(encoded.len()))).then_some(words)
 }
 
@@ -200,7 +231,7 @@ mod tests {
         let (mut start, mut end, mut args) = (0, 0, Vec::new());
         loop {
             args.clear();
-            match parser.parse(&input[start..end], 1000, &mut args) {
+            match parser.parse(&input[start..end], Limits::words_of(1000), &mut args) {
                 Ok(Request::Multibulk(length)) => {
                     requests.push(args.iter().map(|word| word.to_vec()).collect());
                     start += length;

@@ -7,6 +7,8 @@ use crate::resp::split_words;
 pub enum Mode {
     Undeclared,
     Writes,
+    /// Even past `maxmemory`.
+    WritesWhenFull,
     ReadsOnly,
 }
 
@@ -30,6 +32,7 @@ pub fn split(source: &[u8]) -> Result<(Mode, &[u8]), String> {
         for flag in flags.split(|&byte| byte == b',').filter(|_| !flags.is_empty()) {
             match flag {
                 b"no-writes" => mode = Mode::ReadsOnly,
+                b"allow-oom" if mode == Mode::Writes => mode = Mode::WritesWhenFull,
                 b"allow-oom" | b"allow-stale" | b"no-cluster" | b"allow-cross-slot-keys" => {}
                 _ => return Err(refuse("Unexpected flag in script shebang", flag)),
             }

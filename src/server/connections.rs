@@ -5,7 +5,7 @@ use super::socket::Socket;
 use super::{Core, File, Listener, Timer};
 use crate::ae::{FileId, Next, Progress, Reactor};
 use crate::engine::Engine;
-use crate::state::{ClientId, Flushed};
+use crate::state::{ClientId, Closing, Flushed};
 use std::io::{self, ErrorKind, Read, Write};
 use std::time::Duration;
 
@@ -34,15 +34,52 @@ pub struct Sockets {
     /// Every client is read into this one buffer.
     read_buffer: Vec<u8>,
     to_flush: Vec<ClientId>,
+    /// Those whose TLS session has bytes of its own to send.
+    unsent: Vec<ClientId>,
     /// The clients that are not being read, because the disk or a subscriber is behind.
     paused: Vec<ClientId>,
     pub(super) mailbox: Mailbox,
+    #[cfg(feature = "tls")]
+    certificates: super::tls::Certificates,
 }
 
 impl Sockets {
     pub fn new(listeners: Vec<Listener>, mailbox: Mailbox) -> Self {
-        let (connections, read_buffer, to_flush, paused) = Default::default();
-        Self { listeners, connections, read_buffer, to_flush, paused, mailbox }
+        let (connections, read_buffer, to_flush, unsent, paused) = Default::default();
+        Self {
+            listeners,
+            connections,
+            read_buffer,
+            to_flush,
+            unsent,
+            paused,
+            mailbox,
+            #[cfg(feature = "tls")]
+            certificates: Default::default(),
+        }
+    }
+
+    #[cfg(feature = "tls")]
+    pub(super) fn with_certificates(self, certificates: super::tls::Certificates) -> Self {
+        Self { certificates, ..self }
+    }
+
+    /// A subscriber that reads slowly frees too little room for a write event, yet is not stuck.
+    pub fn look_for_progress(&mut self, reactor: &mut Reactor<Core>, engine: &mut Engine) {
+        for id in engine.state.jammed() {
+            match self.pipe(id).map(|pipe| pipe.take_sign_of_life()) {
+                Some(true) => engine.state.note_progress(id),
+                Some(false) => {}
+                None => _ = self.flush(reactor, engine, id),
+            }
+        }
+    }
+
+    /// Ends the connections in this process, so that no other thread waits for ever.
+    pub fn close_pipes(&mut self) {
+        let is_pipe = |connection: &mut Connection| matches!(connection.wire, Wire::Pipe(_));
+        self.connections.iter_mut().for_each(|slot| _ = slot.take_if(is_pipe));
+        self.mailbox.close();
     }
 
     /// Tries every socket once, while a script holds up the loop. Their events stay with the poll.
@@ -101,7 +138,9 @@ impl Sockets {
         for _ in 0..ACCEPTS_PER_TURN {
             match self.listeners[index].socket.accept() {
                 Ok((socket, remote)) => {
-                    if let Err(error) = self.admit(reactor, engine, socket, &remote) {
+                    if let Err(error) =
+                        self.admit(reactor, engine, socket, &remote, self.listeners[index].is_tls)
+                    {
                         log::debug!("A new connection failed: {error}");
                     }
                 }
@@ -125,9 +164,14 @@ impl Sockets {
         engine: &mut Engine,
         socket: socket2::Socket,
         remote: &socket2::SockAddr,
+        #[cfg_attr(not(feature = "tls"), expect(unused_variables))] is_tls: bool,
     ) -> io::Result<()> {
         let (mut socket, peer) =
             Socket::new(socket, remote, engine.config().tcp_keepalive_seconds)?;
+        #[cfg(feature = "tls")]
+        if is_tls {
+            socket.secure(self.certificates.accept(engine.config(), engine.uptime())?);
+        }
         let id = match engine.connect(peer) {
             Ok(id) => id,
             Err(refusal) => return socket.write_all(refusal.as_bytes()),
@@ -182,7 +226,13 @@ impl Sockets {
             }
         };
         self.read_buffer.resize(READ_BYTES, 0);
-        match socket.read(&mut self.read_buffer) {
+        let outcome = socket.read(&mut self.read_buffer);
+        let may_hold_more = socket.may_hold_more();
+        // A handshake has things to say that are no reply.
+        if socket.has_unsent() {
+            self.unsent.push(id);
+        }
+        match outcome {
             Ok(0) => engine.end_of_input(id),
             Ok(count) => {
                 let buffer = std::mem::take(&mut self.read_buffer);
@@ -190,7 +240,11 @@ impl Sockets {
                     self.attend_to_all(reactor, engine)
                 });
                 self.read_buffer = buffer;
-                return if count < READ_BYTES { Progress::ShortRead } else { Progress::More };
+                return if count < READ_BYTES && !may_hold_more {
+                    Progress::ShortRead
+                } else {
+                    Progress::More
+                };
             }
             Err(error) if error.kind() == ErrorKind::Interrupted => return Progress::More,
             Err(error) if error.kind() == ErrorKind::WouldBlock => {}
@@ -227,6 +281,9 @@ impl Sockets {
             }
         }
         self.to_flush = ids;
+        for id in std::mem::take(&mut self.unsent) {
+            self.flush(reactor, engine, id);
+        }
     }
 
     pub fn flush(
@@ -247,6 +304,12 @@ impl Sockets {
                 }
             },
             Some(Wire::Socket(socket, file)) => engine.flush(id, socket).and_then(|flushed| {
+                let is_abandoned = engine.state.clients[id].closing() == Some(Closing::Now);
+                let flushed = match socket.flush() {
+                    Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
+                    Err(_) if !is_abandoned => Flushed::Nothing,
+                    _ => flushed,
+                };
                 let source = &mut socket.source();
                 match flushed {
                     Flushed::All | Flushed::Closed => reactor.remove_write_event(source, *file)?,

@@ -20,6 +20,7 @@ pub struct Listener {
     pub socket: Socket,
     /// Accepting failed, and a timer is trying again.
     pub is_failing: bool,
+    pub is_tls: bool,
     fd: RawFd,
     address: Address,
 }
@@ -28,20 +29,31 @@ impl Listener {
     /// As on Redis, port 0 means no TCP.
     pub fn bind_all(config: &Config) -> Result<Vec<Self>, StartError> {
         let mut listeners = Vec::new();
-        for name in config.bind.iter().filter(|_| config.port != 0 || config.picks_port) {
-            let host = name.trim_start_matches('-');
-            match Self::tcp(host, config) {
-                Ok(listener) => listeners.push(listener),
-                // A dash allows the machine not to have the address. It does not excuse a taken port.
-                Err(cause) if host != name && is_unavailable(&cause) => {
-                    log::debug!("Not listening on {host}: {cause}")
-                }
-                Err(cause) => {
-                    let host = if host.contains(':') { format!("[{host}]") } else { host.into() };
-                    return Err(StartError::Address {
-                        address: format!("{host}:{}", config.port),
-                        cause,
-                    });
+        if config.tls.port != 0 && !cfg!(feature = "tls") {
+            return Err(StartError::setting("tls-port")(io::Error::other("this build has no TLS")));
+        }
+        let plain = (config.port != 0 || config.picks_port).then_some((config.port, false));
+        let secure = (config.tls.port != 0).then_some((config.tls.port, true));
+        for (port, is_tls) in plain.into_iter().chain(secure) {
+            for name in &config.bind {
+                let host = name.trim_start_matches('-');
+                match Self::tcp(host, port, config) {
+                    Ok(mut listener) => {
+                        listener.is_tls = is_tls;
+                        listeners.push(listener);
+                    }
+                    // A dash allows the machine not to have the address. It does not excuse a taken port.
+                    Err(cause) if host != name && is_unavailable(&cause) => {
+                        log::debug!("Not listening on {host}: {cause}")
+                    }
+                    Err(cause) => {
+                        let host =
+                            if host.contains(':') { format!("[{host}]") } else { host.into() };
+                        return Err(StartError::Address {
+                            address: format!("{host}:{port}"),
+                            cause,
+                        });
+                    }
                 }
             }
         }
@@ -57,13 +69,13 @@ impl Listener {
         }
     }
 
-    fn tcp(host: &str, config: &Config) -> io::Result<Self> {
+    fn tcp(host: &str, port: u16, config: &Config) -> io::Result<Self> {
         let host = match host {
             "*" => "0.0.0.0",
             "::*" => "::",
             _ => host,
         };
-        let address = (host, config.port).to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6);
+        let address = (host, port).to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6);
         let address = address.ok_or(io::ErrorKind::AddrNotAvailable)?;
         let socket = Socket::new(SockAddr::from(address).domain(), Type::STREAM, None)?;
         // A restart need not wait for the last run's connections to time out.
@@ -96,7 +108,7 @@ impl Listener {
     }
 
     fn new(socket: Socket, address: Address) -> Self {
-        Self { fd: socket.as_raw_fd(), is_failing: false, socket, address }
+        Self { fd: socket.as_raw_fd(), is_failing: false, is_tls: false, socket, address }
     }
 
     fn listen(self, config: &Config) -> io::Result<Self> {
@@ -106,7 +118,11 @@ impl Listener {
     }
 
     pub fn tcp_address(&self) -> Option<SocketAddr> {
-        if let Address::Tcp(address) = self.address { Some(address) } else { None }
+        if let (&Address::Tcp(address), false) = (&self.address, self.is_tls) {
+            Some(address)
+        } else {
+            None
+        }
     }
 
     pub fn source(&self) -> SourceFd<'_> {
@@ -124,6 +140,7 @@ fn is_unavailable(error: &io::Error) -> bool {
 impl fmt::Display for Listener {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match &self.address {
+            Address::Tcp(address) if self.is_tls => write!(f, "{address} (TLS)"),
             Address::Tcp(address) => address.fmt(f),
             Address::Unix(path) => path.display().fmt(f),
         }

@@ -4,18 +4,22 @@ mod connections;
 mod listener;
 mod pipes;
 mod socket;
+#[cfg(feature = "tls")]
+mod tls;
 
 pub use listener::Listener;
 pub use pipes::{Address, Letter, Link, Notice};
 
 use crate::ae::{Handler, Next, Progress, Reactor, Step, TimerId};
-use crate::config::Config;
+use crate::config::{Config, ConfigError};
 use crate::engine::Engine;
 use crate::persist::{self, DataError, Helpers, RealDisk};
 use crate::process;
+use crate::resp::quote;
 use crate::state::{ClientId, Clock};
 use crate::trace::{Category, Tracer};
 use connections::Sockets;
+use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fmt, io};
@@ -46,6 +50,9 @@ pub enum StartError {
         /// What was wrong.
         cause: io::Error,
     },
+    /// A user's rules make no sense, or the `aclfile` cannot be read.
+    #[error(transparent)]
+    Users(#[from] ConfigError),
     /// The data is damaged, in use, or out of reach.
     #[error(transparent)]
     Data(#[from] DataError),
@@ -100,6 +107,11 @@ pub fn start(mut config: Config) -> Result<(Reactor<Core>, Core, Address), Start
     if !config.cpu_list.is_empty() {
         process::pin_to(&config.cpu_list).map_err(StartError::setting("server-cpulist"))?;
     }
+    let has_folder = !config.dir.as_os_str().is_empty();
+    if has_folder || config.appendonly || !config.save_rules().is_empty() {
+        let named = format!("dir {}", quote(config.dir.as_os_str().as_bytes()));
+        config.dir.read_dir().map_err(StartError::setting(named))?;
+    }
     let mut reactor = Reactor::new().map_err(StartError::EventLoop)?;
     let listeners = Listener::bind_all(&config)?;
     for (index, listener) in listeners.iter().enumerate() {
@@ -115,7 +127,13 @@ pub fn start(mut config: Config) -> Result<(Reactor<Core>, Core, Address), Start
     reactor.add_timer(Duration::ZERO, Timer::ServerCron);
 
     let mut engine = Engine::new(config, Clock::system(), fastrand::u64(..));
-    persist::open(&mut engine, Arc::new(RealDisk), Helpers::Threads(waker.clone()))?;
+    engine.load_users()?;
+    #[cfg(feature = "tls")]
+    let certificates = tls::Certificates::new(engine.config())?;
+    review(&mut engine.state.config);
+    if has_folder {
+        persist::open(&mut engine, Arc::new(RealDisk), Helpers::Threads(waker.clone()))?;
+    }
     let trace = &engine.config().loop_trace;
     engine.state.tracer = Tracer::new(trace)
         .map_err(StartError::setting(format!("loop-trace {}", trace.display())))?;
@@ -123,11 +141,26 @@ pub fn start(mut config: Config) -> Result<(Reactor<Core>, Core, Address), Start
         reactor.report_steps();
     }
     let (mailbox, address) = pipes::mailbox(waker);
-    Ok((
-        reactor,
-        Core { engine, sockets: Sockets::new(listeners, mailbox), deadline: None },
-        address,
-    ))
+    let sockets = Sockets::new(listeners, mailbox);
+    #[cfg(feature = "tls")]
+    let sockets = sockets.with_certificates(certificates);
+    Ok((reactor, Core { engine, sockets, deadline: None }, address))
+}
+
+/// Says which settings will not have the effect that they seem to.
+fn review(config: &mut Config) {
+    if !config.inert.is_empty() {
+        let names: Vec<_> = config.inert.keys().copied().collect();
+        log::info!("These only tune Redis's internals, and have no effect: {}", names.join(", "));
+    }
+    let room = process::room_for_clients();
+    if config.maxclients > room && !config.is_embedded {
+        log::warn!(
+            "maxclients is {room}, not {}, since the limit on open files allows no more",
+            config.maxclients
+        );
+        config.maxclients = room;
+    }
 }
 
 impl Handler for Core {
@@ -156,7 +189,10 @@ impl Handler for Core {
 
     fn timer(&mut self, reactor: &mut Reactor<Self>, timer: Timer) -> Next {
         match timer {
-            Timer::ServerCron => Next::After(self.engine.cron()),
+            Timer::ServerCron => {
+                self.sockets.look_for_progress(reactor, &mut self.engine);
+                Next::After(self.engine.cron())
+            }
             Timer::Deadline => {
                 self.deadline = None;
                 self.engine.meet_deadlines();
@@ -167,6 +203,9 @@ impl Handler for Core {
     }
 
     fn before_sleep(&mut self, reactor: &mut Reactor<Self>) {
+        let figures = reactor.take_figures();
+        self.engine.state.stats.turns += figures;
+        self.engine.state.note_delay("eventloop", figures.longest_turn);
         self.engine.catch_up(&mut |engine| self.sockets.attend_to_all(reactor, engine));
         if self.engine.shutdown_requested() {
             reactor.stop();

@@ -72,6 +72,13 @@ pub fn mailbox(waker: Arc<Waker>) -> (Mailbox, Address) {
     )
 }
 
+/// What the two ends of a link can see of each other.
+#[derive(Default)]
+struct Signs {
+    is_stalled: AtomicBool,
+    has_read: AtomicBool,
+}
+
 impl Address {
     /// If the loop has gone, the letter is dropped, and its sender finds its connection closed.
     pub fn post(&self, letter: Letter) {
@@ -84,17 +91,15 @@ impl Address {
 
     /// A connection, which the loop learns of with its first letter.
     pub fn link(&self) -> Link {
-        let (number, is_stalled) =
-            (self.links.fetch_add(1, Ordering::Relaxed), Arc::<AtomicBool>::default());
+        let (number, signs) = (self.links.fetch_add(1, Ordering::Relaxed), Arc::<Signs>::default());
         let (sender, output) = mpsc::sync_channel(QUEUED_WRITES);
-        let pipe =
-            Pipe { link: number, request: None, output: sender, is_stalled: is_stalled.clone() };
+        let pipe = Pipe { link: number, request: None, output: sender, signs: signs.clone() };
         Link {
             number,
             address: self.clone(),
             unsent_pipe: Some(pipe),
             output: SyncWrapper::new(output),
-            is_stalled,
+            signs,
         }
     }
 }
@@ -106,10 +111,16 @@ pub struct Link {
     unsent_pipe: Option<Pipe>,
     /// Wrapped, so that a handle can be cloned from where threads share it.
     output: SyncWrapper<Receiver<Vec<u8>>>,
-    is_stalled: Arc<AtomicBool>,
+    signs: Arc<Signs>,
 }
 
 impl Link {
+    /// One write may hold a whole backlog, so the broker cannot tell progress from its writes alone.
+    #[inline]
+    pub fn give_sign_of_life(&self) {
+        self.signs.has_read.store(true, Ordering::Relaxed);
+    }
+
     #[inline]
     pub fn letter(&mut self, request: Vec<u8>) -> Letter {
         Letter { link: self.number, pipe: self.unsent_pipe.take(), request }
@@ -125,7 +136,7 @@ impl Link {
             }
             Err(_) => self.wait(patience)?,
         };
-        if self.is_stalled.swap(false, Ordering::SeqCst) {
+        if self.signs.is_stalled.swap(false, Ordering::SeqCst) {
             self.address.notify(Notice::Writable(self.number));
         }
         Ok(bytes)
@@ -157,10 +168,16 @@ pub struct Pipe {
     /// It stays here while the client must wait.
     pub request: Option<Vec<u8>>,
     output: SyncSender<Vec<u8>>,
-    is_stalled: Arc<AtomicBool>,
+    signs: Arc<Signs>,
 }
 
 /// It takes all that it is offered or nothing, so replies are never split.
+impl Pipe {
+    pub fn take_sign_of_life(&self) -> bool {
+        self.signs.has_read.swap(false, Ordering::Relaxed)
+    }
+}
+
 impl Write for Pipe {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.write_vectored(&[IoSlice::new(bytes)])
@@ -173,7 +190,7 @@ impl Write for Pipe {
         let mut outcome = self.output.try_send(bytes);
         if let Err(TrySendError::Full(bytes)) = outcome {
             // The reader may have made room before it could see the flag, so try once more after it.
-            self.is_stalled.swap(true, Ordering::SeqCst);
+            self.signs.is_stalled.swap(true, Ordering::SeqCst);
             outcome = self.output.try_send(bytes);
         }
         match outcome {
@@ -189,6 +206,12 @@ impl Write for Pipe {
 }
 
 impl Mailbox {
+    /// Letters that are waiting, or posted later, are dropped with their pipes.
+    pub fn close(&mut self) {
+        self.letters = mpsc::sync_channel(0).1;
+        self.clients.clear();
+    }
+
     pub fn set_busy_poll(&self, duration: Duration) {
         self.busy_poll_us.store(duration.as_micros() as u64, Ordering::Relaxed);
     }

@@ -1,4 +1,4 @@
-//! One type for TCP and Unix connections, which differ only in how they are opened.
+//! One type for TCP and Unix connections, with or without TLS.
 
 use crate::state::Peer;
 use mio::unix::SourceFd;
@@ -9,8 +9,10 @@ use std::time::Duration;
 
 /// A connected socket that never blocks.
 pub struct Socket {
-    socket: socket2::Socket,
+    raw: Raw,
     fd: RawFd,
+    #[cfg(feature = "tls")]
+    session: Option<Box<super::tls::Session>>,
 }
 
 impl Socket {
@@ -25,7 +27,7 @@ impl Socket {
         let fd = socket.as_raw_fd();
         socket.set_nonblocking(true)?;
         let Some((remote, local)) = remote.as_socket().zip(socket.local_addr()?.as_socket()) else {
-            return Ok((Self { socket, fd }, Peer::Unix { fd }));
+            return Ok((Self::plain(socket), Peer::Unix { fd }));
         };
         // Replies are gathered into one write a turn already, so holding them back gains nothing.
         socket.set_tcp_nodelay(true)?;
@@ -36,28 +38,99 @@ impl Socket {
                 &TcpKeepalive::new().with_time(quiet).with_interval(interval).with_retries(3),
             )?;
         }
-        Ok((Self { socket, fd }, Peer::Tcp { remote, local, fd }))
+        Ok((Self::plain(socket), Peer::Tcp { remote, local, fd }))
+    }
+
+    fn plain(socket: socket2::Socket) -> Self {
+        Self {
+            fd: socket.as_raw_fd(),
+            raw: Raw(socket),
+            #[cfg(feature = "tls")]
+            session: None,
+        }
+    }
+
+    #[cfg(feature = "tls")]
+    pub fn secure(&mut self, session: super::tls::Session) {
+        self.session = Some(session.into());
     }
 
     pub fn source(&self) -> SourceFd<'_> {
         SourceFd(&self.fd)
     }
+
+    /// Whether a short read says nothing of what is left to read.
+    pub fn may_hold_more(&self) -> bool {
+        #[cfg(feature = "tls")]
+        if let Some(session) = &self.session {
+            return session.may_hold_more();
+        }
+        false
+    }
+
+    /// Whether [`flush`](Write::flush) has anything to do.
+    pub fn has_unsent(&self) -> bool {
+        #[cfg(feature = "tls")]
+        if let Some(session) = &self.session {
+            return session.has_unsent();
+        }
+        false
+    }
 }
 
 impl Read for Socket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.socket.read(buffer)
+        #[cfg(feature = "tls")]
+        if let Some(session) = &mut self.session {
+            return session.read(&mut self.raw, buffer);
+        }
+        self.raw.0.read(buffer)
+    }
+}
+
+impl Write for Socket {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        #[cfg(feature = "tls")]
+        if let Some(session) = &mut self.session {
+            return session.write(&mut self.raw, &[IoSlice::new(bytes)]);
+        }
+        self.raw.write(bytes)
+    }
+
+    fn write_vectored(&mut self, slices: &[IoSlice]) -> io::Result<usize> {
+        #[cfg(feature = "tls")]
+        if let Some(session) = &mut self.session {
+            return session.write(&mut self.raw, slices);
+        }
+        self.raw.write_vectored(slices)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        #[cfg(feature = "tls")]
+        if let Some(session) = &mut self.session {
+            return session.flush(&mut self.raw);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(feature = "tls")]
+impl Drop for Socket {
+    fn drop(&mut self) {
+        self.session.iter_mut().for_each(|session| session.close(&mut self.raw));
     }
 }
 
 /// A write to a closed connection fails with an error, and raises no SIGPIPE in the host.
-impl Write for Socket {
+pub struct Raw(pub socket2::Socket);
+
+impl Write for Raw {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.socket.send_with_flags(bytes, libc::MSG_NOSIGNAL)
+        self.0.send_with_flags(bytes, libc::MSG_NOSIGNAL)
     }
 
     fn write_vectored(&mut self, slices: &[IoSlice]) -> io::Result<usize> {
-        self.socket.send_vectored_with_flags(slices, libc::MSG_NOSIGNAL)
+        self.0.send_vectored_with_flags(slices, libc::MSG_NOSIGNAL)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -85,6 +85,11 @@ impl State {
         }
     }
 
+    /// The subscribers that publishers are waiting for.
+    pub fn jammed(&self) -> Vec<ClientId> {
+        self.backpressure.jams.keys().copied().collect()
+    }
+
     pub fn paused_publisher_count(&self) -> usize {
         let numbers = self.backpressure.jams.values().flat_map(|jam| &jam.publishers);
         numbers

@@ -3,9 +3,10 @@
 use super::held::Held;
 use super::output::Output;
 use super::{CommandId, DbIndex};
+use crate::acl::Name;
 use crate::config::ClientClass;
 use crate::pubsub::Subscriptions;
-use crate::resp::{OwnedArgs, Parser, Protocol};
+use crate::resp::{Args, OwnedArgs, Parser, Protocol};
 use bytes::BytesMut;
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -76,10 +77,40 @@ pub struct Transaction {
     pub is_aborted: bool,
 }
 
+impl Transaction {
+    /// Returns whether there was room. One that is doomed keeps nothing.
+    pub fn queue(&mut self, command: CommandId, args: Args, max_bytes: usize) -> bool {
+        if self.is_aborted {
+            (self.queued, self.bytes) = Default::default();
+            return true;
+        }
+        let request = OwnedArgs::new(args);
+        self.bytes += size_of::<QueuedCommand>() + request.heap_bytes();
+        self.queued.push(QueuedCommand { command, request });
+        let has_room = self.bytes <= max_bytes;
+        if !has_room {
+            (self.queued, self.bytes) = Default::default();
+        }
+        has_room
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Ordinary,
+    Monitor,
+}
+
 pub struct Client {
     /// What CLIENT ID reports. It is never reused.
     pub number: u64,
     pub peer: Peer,
+    pub role: Role,
+    /// `None` for the broker's own clients, which no rule applies to.
+    pub user: Option<Name>,
+    pub is_logged_in: bool,
+    /// It is logged in and may do everything, so that its requests need no check.
+    pub is_trusted: bool,
     pub name: Box<str>,
     pub lib_name: Box<str>,
     pub lib_version: Box<str>,
@@ -102,6 +133,10 @@ pub struct Client {
     pub(super) weighed_query_bytes: usize,
     /// Its input may hold whole requests, and it is queued to run them.
     pub is_behind: bool,
+    /// Its next request waits for the end of a pause, or until it has taken some of its replies.
+    pub is_put_off: bool,
+    /// It has sent all that it will, and is closed once that has run.
+    pub has_sent_all: bool,
     pub output: Output,
     pub(super) held: Held,
     /// The journal's position after the last of its requests that wrote to it.
@@ -125,6 +160,10 @@ impl Client {
         Self {
             number,
             peer,
+            role: Role::Ordinary,
+            user: None,
+            is_logged_in: true,
+            is_trusted: true,
             name: Box::default(),
             lib_name: Box::default(),
             lib_version: Box::default(),
@@ -142,6 +181,8 @@ impl Client {
             parser: Parser::default(),
             weighed_query_bytes: 0,
             is_behind: false,
+            is_put_off: false,
+            has_sent_all: false,
             output: Output::default(),
             held: Held::default(),
             wrote_up_to: 0,
@@ -157,8 +198,14 @@ impl Client {
         }
     }
 
+    /// Whose output limits it has. A monitor has a replica's, so that one that stalls is dropped.
     #[inline]
     pub fn class(&self) -> ClientClass {
+        if self.role == Role::Monitor { ClientClass::Replica } else { self.listed_class() }
+    }
+
+    #[inline]
+    pub fn listed_class(&self) -> ClientClass {
         if self.subscriptions.is_empty() { ClientClass::Normal } else { ClientClass::PubSub }
     }
 

@@ -96,6 +96,14 @@ impl Clients {
         self.query_bytes -= client.weighed_query_bytes;
     }
 
+    /// Gives back what a crowd that has left was using.
+    pub fn shrink(&mut self) {
+        self.buffers.shrink();
+        if self.slots.len() < self.slots.capacity() / 4 {
+            self.slots.shrink_to_fit();
+        }
+    }
+
     /// Brings the total up to date with a client's [unrun requests](Client::query_bytes).
     pub fn weigh_input(&mut self, id: ClientId) -> usize {
         let client = &mut self.slots[id.slot()];
@@ -272,8 +280,16 @@ impl Clients {
     /// One of the subscribers that a publisher waits for has caught up, or gone.
     pub(super) fn resume(&mut self, id: ClientId, uptime: Duration) {
         (self[id].paused_by, self[id].active_at) = (self[id].paused_by - 1, uptime);
+        // It lost its write event while it was paused, so its socket must be tried afresh.
+        self[id].output.forget_stall();
         self.catch_up_later(id);
         self.request_flush(id);
+    }
+
+    pub fn take_up_again(&mut self, id: ClientId) {
+        if std::mem::take(&mut self[id].is_put_off) {
+            self.catch_up_later(id);
+        }
     }
 
     /// Whether some client has requests to run, or output to be flushed.
@@ -318,6 +334,6 @@ impl IndexMut<ClientId> for Clients {
 
 impl Weigh for Clients {
     fn bytes(&self) -> usize {
-        self.slots.len() * size_of::<Client>() + self.query_bytes + self.buffers.bytes()
+        self.slots.capacity() * size_of::<Client>() + self.query_bytes + self.buffers.bytes()
     }
 }

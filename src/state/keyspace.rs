@@ -29,6 +29,8 @@ pub struct Keyspace {
     pub(super) epoch: u32,
     /// No key expires before this, so until then no command needs to check its keys.
     earliest_expiry_ms: u64,
+    /// Clients are not shown keys that expired before this.
+    pub(super) hidden_before_ms: u64,
     /// No scheduled entry is due before this.
     earliest_scheduled_ms: Option<u64>,
     /// The number of the newest ticket.
@@ -47,6 +49,7 @@ impl Keyspace {
             flushed: Vec::new(),
             epoch: 0,
             earliest_expiry_ms: u64::MAX,
+            hidden_before_ms: 0,
             earliest_scheduled_ms: None,
             last_ticket: 0,
             now_seconds: 0,
@@ -67,7 +70,7 @@ impl Keyspace {
     /// Looks a key up for a client, which counts as a hit or a miss.
     #[inline]
     pub fn peek(&self, db: DbIndex, key: &[u8]) -> Option<&Record> {
-        let record = self[db].get(key);
+        let record = self[db].get(key).filter(|record| !record.is_expired(self.hidden_before_ms));
         if record.is_some() { &self.hits } else { &self.misses }.update(|count| count + 1);
         if record.is_none() {
             self.events.add(db, key, EventClass::KeyMiss, "keymiss");

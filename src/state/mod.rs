@@ -1,5 +1,6 @@
 //! Everything that commands read and change. One thread owns all of it.
 
+mod access;
 mod backpressure;
 mod capture;
 mod client;
@@ -11,28 +12,33 @@ mod held;
 mod journal;
 mod keyspace;
 mod output;
+mod pause;
 mod publishing;
 mod reaper;
 mod stats;
 mod store;
+mod timing;
 mod value;
 mod waiters;
 mod watches;
 
 pub use capture::Schedules;
-pub use client::{Client, ClientId, Closing, Peer, QueuedCommand, ReplyMode};
+pub use client::{Client, ClientId, Closing, Peer, ReplyMode, Role};
 pub use clients::{Clients, Flushed};
 pub use clock::Clock;
 pub use database::Database;
 pub use journal::{Journal, NOTE};
 pub use keyspace::{DbIndex, Keyspace};
+pub use pause::{Pause, Paused};
 pub use publishing::{Care, Publisher};
 pub use stats::{CommandId, Stats, StreamTotals};
 pub use store::{Order, Store};
+pub use timing::SlowEntry;
 pub use value::{Record, Type, Value, WrongType};
 pub use waiters::{Awaited, Wait, Waiters};
 
-use crate::collection::Weigh;
+use crate::acl::{self, Users};
+use crate::collection::{IndexSet, Weigh};
 use crate::config::{Config, EventClass, GroupPolicy};
 use crate::pubsub::PubSub;
 use crate::stream::{BlockLimits, Defaults, IdempotencyLimits, Trimmed};
@@ -84,8 +90,11 @@ pub struct State {
     /// Why the snapshot for a forced stop failed.
     pub unsaved: Option<String>,
     warned_at: Option<Duration>,
-    /// The command that is being timed, and how many times in a row it has run.
-    timed: Option<(CommandId, u8)>,
+    pub timing: timing::Timing,
+    pub users: Users,
+    pub acl_log: acl::Log,
+    pub monitors: IndexSet<ClientId>,
+    pub pause: Option<Pause>,
 }
 
 impl State {
@@ -112,7 +121,11 @@ impl State {
             #[cfg(feature = "lua")]
             interpreter: None,
             shutdown_requested: false,
-            timed: None,
+            timing: Default::default(),
+            users: Users::new(&config),
+            acl_log: acl::Log::default(),
+            monitors: IndexSet::default(),
+            pause: None,
             stream_totals: StreamTotals::default(),
             config,
             clock,
@@ -126,6 +139,7 @@ impl State {
     pub fn follow_config(&mut self) {
         self.clients.limits = self.config.output_limits.clone();
         self.keyspace.events.wanted = self.config.notifications;
+        self.follow_thresholds();
     }
 
     #[inline]
@@ -160,14 +174,19 @@ impl State {
     }
 
     pub fn reset_stats(&mut self) {
-        (self.stats, self.timed) = (Stats::default(), None);
+        self.stop_timing();
+        self.stats = Stats::default();
         self.keyspace.hits.take();
         self.keyspace.misses.take();
     }
 
-    /// Returns the bytes that keys, subscriptions and clients hold, by their own count.
+    /// The bytes that keys, subscriptions and clients hold, by their own count.
+    pub fn used_memory(&self) -> usize {
+        self.keyspace.bytes() + self.pubsub.bytes() + self.clients.bytes()
+    }
+
     pub fn note_peak_memory(&mut self) -> usize {
-        let used = self.keyspace.bytes() + self.pubsub.bytes() + self.clients.bytes();
+        let used = self.used_memory();
         self.stats.peak_memory = self.stats.peak_memory.max(used);
         used
     }
@@ -223,6 +242,7 @@ impl State {
     /// Deletes `key` if its time has come. Commands never see such a key, since each does this first.
     pub fn expire_if_due(&mut self, db: DbIndex, key: &[u8]) {
         if self.keyspace[db].get(key).is_some_and(|record| record.is_expired(self.expiry_now_ms()))
+            && !self.is_passive()
         {
             self.delete(db, key);
             self.journal.expiry(db, key);
@@ -285,6 +305,10 @@ impl State {
     pub fn reset_client(&mut self, id: ClientId) {
         self.end_transaction(id);
         self.pubsub.unsubscribe_all(id, &mut self.clients[id].subscriptions);
+        if self.clients[id].role == Role::Monitor {
+            self.clients[id].role = Role::Ordinary;
+            self.monitors.swap_remove(&id);
+        }
         if std::mem::take(&mut self.clients[id].is_blocked) {
             self.waiters.remove(id);
         }
@@ -300,44 +324,5 @@ impl State {
     pub fn enforce_output_limits(&mut self, id: ClientId, extra: usize) {
         self.stats.output_buffer_disconnections +=
             u64::from(self.clients.check_limits(id, extra, self.clock.uptime()));
-    }
-
-    /// Charges the time from now on to `command`, which is about to run.
-    ///
-    /// Reading the clock costs as much as a third of an XADD. A run of one fast command is timed as
-    /// a whole, which gives the same total and leaves the time at most a few commands stale.
-    #[inline]
-    pub fn start_timing(&mut self, command: CommandId, is_fast: bool) {
-        const LONGEST_RUN: u8 = 32;
-        match &mut self.timed {
-            Some((timed, run @ ..LONGEST_RUN)) if *timed == command && is_fast => *run += 1,
-            _ => {
-                self.stop_timing();
-                self.timed = Some((command, 1));
-            }
-        }
-    }
-
-    /// Charges the command that is running so far, for others to run in the middle of it.
-    #[cfg(feature = "lua")]
-    pub fn pause_timing(&mut self) -> Option<CommandId> {
-        let timed = self.timed.map(|(command, _)| command);
-        self.stop_timing();
-        timed
-    }
-
-    #[cfg(feature = "lua")]
-    pub fn resume_timing(&mut self, command: Option<CommandId>) {
-        self.stop_timing();
-        self.timed = command.map(|command| (command, 1));
-    }
-
-    /// Reads the clock, and charges whichever command was running.
-    #[inline]
-    pub fn stop_timing(&mut self) {
-        let elapsed = self.clock.read();
-        if let Some((command, _)) = self.timed.take() {
-            self.stats.command(command).time += elapsed;
-        }
     }
 }

@@ -120,6 +120,10 @@ impl Output {
         self.is_stalled
     }
 
+    pub(super) fn forget_stall(&mut self) {
+        self.is_stalled = false;
+    }
+
     #[inline]
     pub(super) fn copy(&mut self, bytes: &[u8], buffers: &mut Buffers) {
         if self.is_stalled && self.fresh.len() + bytes.len() > SEGMENT_BYTES {

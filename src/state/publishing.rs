@@ -21,6 +21,16 @@ pub struct Care {
 }
 
 impl State {
+    pub fn send_to_monitors(&mut self, line: &[u8], except: ClientId) {
+        let mut frame = Frame::new(line, self.monitors.len());
+        for &id in self.monitors.iter().filter(|&&id| id != except) {
+            if !self.clients.send_frame(id, &mut frame, 0) {
+                let is_dropped = self.clients.check_limits(id, 0, self.clock.uptime());
+                self.stats.output_buffer_disconnections += u64::from(is_dropped);
+            }
+        }
+    }
+
     /// Returns how many get the message.
     #[inline]
     pub fn publish(

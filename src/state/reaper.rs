@@ -4,6 +4,7 @@ use crate::process;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Sender};
+use std::time::Duration;
 
 /// Below this, freeing costs less than waking a thread.
 const LARGE_BYTES: usize = 256 << 10;
@@ -15,6 +16,17 @@ pub struct Reaper {
     helper: Option<Sender<Garbage>>,
     sent: u64,
     freed: Arc<AtomicU64>,
+    /// The most memory in use since the allocator was last asked to give some back, and when that was.
+    high_water: (usize, Duration),
+}
+
+/// Dropping it has the allocator return its free pages to the system.
+struct Purge;
+
+impl Drop for Purge {
+    fn drop(&mut self) {
+        process::release_free_memory();
+    }
 }
 
 impl Reaper {
@@ -23,6 +35,20 @@ impl Reaper {
     pub fn dispose(&mut self, bytes: usize, garbage: impl Send + 'static) {
         if bytes >= LARGE_BYTES {
             self.send(Box::new(garbage));
+        }
+    }
+
+    /// The allocator keeps freed pages that lie below any that is in use. That is seen to once use
+    /// has fallen by a quarter.
+    pub fn follow_use(&mut self, bytes: usize, uptime: Duration) {
+        const WORTHWHILE_BYTES: usize = 1 << 20;
+        let (most, purged_at) = self.high_water;
+        self.high_water.0 = most.max(bytes);
+        if most.saturating_sub(bytes) > WORTHWHILE_BYTES.max(most / 4)
+            && uptime - purged_at >= Duration::from_secs(1)
+        {
+            self.high_water = (bytes, uptime);
+            self.send(Box::new(Purge));
         }
     }
 

@@ -1,5 +1,6 @@
 //! The counters behind INFO. CONFIG RESETSTAT starts them all again.
 
+use crate::ae::Figures;
 use crate::stream::GroupFigures;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -8,12 +9,30 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CommandId(pub u16);
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct CommandStats {
     pub calls: u64,
     pub time: Duration,
     pub rejected_calls: u64,
     pub failed_calls: u64,
+    /// How many calls took up to each power of two microseconds.
+    pub histogram: Vec<u64>,
+}
+
+impl CommandStats {
+    /// `calls` in a row took `time` together.
+    #[inline]
+    pub(super) fn charge(&mut self, time: Duration, calls: u8, keeps_histogram: bool) {
+        self.time += time;
+        if keeps_histogram {
+            let each_us = (time.as_nanos() as u64).div_ceil(1000 * u64::from(calls));
+            let power = each_us.next_power_of_two().ilog2() as usize;
+            if power >= self.histogram.len() {
+                self.histogram.resize(power + 1, 0);
+            }
+            self.histogram[power] += u64::from(calls);
+        }
+    }
 }
 
 #[derive(Default)]
@@ -39,6 +58,9 @@ pub struct Stats {
     pub fired_entries: u64,
     pub archived_messages: u64,
     pub publisher_pauses: u64,
+    /// Refusals by ACL LOG's reason.
+    pub access_denied: BTreeMap<&'static str, u64>,
+    pub turns: Figures,
     pub peak_memory: usize,
     /// Commands, input bytes and output bytes so far, at recent moments.
     samples: VecDeque<(Duration, [u64; 3])>,

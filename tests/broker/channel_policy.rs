@@ -116,3 +116,22 @@ fn over_sockets_nothing_is_lost_and_memory_stays_bounded() {
         control.call("INFO memory").info("used_memory_peak").parse::<usize>().unwrap() < 10 << 20
     );
 }
+
+#[test]
+fn a_publisher_whose_own_socket_was_full_gets_the_rest_when_it_resumes() {
+    let server = Server::aeddy(&["--channel-policy", "c slow-subscriber pause-publisher"]);
+    let [mut subscriber, mut publisher, mut admin] = [(); 3].map(|()| server.client());
+    let (big, message) = ("x".repeat(20 << 20), "y".repeat(7 << 20));
+    subscriber.call("SUBSCRIBE c");
+    publisher.send(&["ECHO", &big]);
+    for _ in 0..2 {
+        publisher.send(&["PUBLISH", "c", &message]);
+        subscriber.0.get_ref().peek(&mut [std::mem::MaybeUninit::uninit()]).unwrap();
+        wait_until("it has run", || {
+            admin.call("INFO stats").info("pubsub_publisher_pauses") != "0"
+        });
+        subscriber.receive().unwrap();
+    }
+    assert!(publisher.receive().unwrap().text() == big);
+    assert_eq!([publisher.receive().unwrap(), publisher.receive().unwrap()], [":1", ":1"]);
+}

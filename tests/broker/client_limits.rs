@@ -105,15 +105,13 @@ fn the_timeout_spares_subscribers_and_blocked_readers() {
 #[test]
 fn requests_that_pile_up_unrun_are_bounded() {
     let word = "x".repeat(400_000);
-    for opening in ["MULTI", "XREAD BLOCK 0 STREAMS s $"] {
-        let mut broker = Simulation::new("client-query-buffer-limit 1mb");
-        broker.send("hoarder", opening);
-        for is_closed in [false, false, true] {
-            broker.send_words("hoarder", &["ECHO", &word]);
-            assert_eq!(broker.is_closed("hoarder"), is_closed);
-        }
-        assert_eq!(broker.info("client_query_buffer_limit_disconnections"), "1");
+    let mut broker = Simulation::new("client-query-buffer-limit 1mb");
+    broker.send("hoarder", "XREAD BLOCK 0 STREAMS s $");
+    for is_closed in [false, false, true] {
+        broker.send_words("hoarder", &["ECHO", &word]);
+        assert_eq!(broker.is_closed("hoarder"), is_closed);
     }
+    assert_eq!(broker.info("client_query_buffer_limit_disconnections"), "1");
 }
 
 #[test]

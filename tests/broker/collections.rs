@@ -85,10 +85,7 @@ fn random_picks_are_even_and_distinct_where_they_must_be() {
                 "{counts:?}"
             );
             assert!(
-                broker
-                    .ask(&format!("{command} -9999999999999"))
-                    .text()
-                    .contains("proto-max-bulk-len")
+                broker.ask(&format!("{command} -9999999999999")).text().contains("out of range")
             );
         }
         let popped = [broker.ask("SPOP set 7"), broker.ask("SMEMBERS set")];

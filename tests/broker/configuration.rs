@@ -32,6 +32,10 @@ fn the_example_files_suggestions_are_valid() {
         EXAMPLE.lines().filter_map(|line| line.strip_prefix("#   ")).collect();
     assert!(!suggestions.is_empty());
     for line in suggestions {
+        if line.starts_with("include") {
+            assert_eq!(read(line).unwrap(), Config::default());
+            continue;
+        }
         assert_ne!(read(line).unwrap(), Config::default(), "{line}");
     }
 }
@@ -52,7 +56,10 @@ fn a_file_as_people_save_it_reads_as_a_clean_one() {
 #[test]
 fn a_refusal_names_the_line_and_the_cause() {
     for (text, message) in [
-        ("hz 10\nprot 1", r#"configuration, line 2: unknown directive "prot""#),
+        (
+            "hz 10\nprot 1",
+            r#"configuration, line 2: unknown directive "prot". Did you mean "port"?"#,
+        ),
         (
             "port 70000",
             "configuration, line 1: port 70000: argument must be between 0 and 65535 inclusive",

@@ -173,10 +173,43 @@ fn many_threads_lose_no_call_and_a_killed_handle_reconnects() {
     assert_eq!(handle.call(&["GET", "n"]).unwrap(), Reply::Bytes(b"8000".into()));
     broker.handle().call(&["CLIENT", "KILL", "TYPE", "normal"]).unwrap();
     assert!(matches!(handle.call(&["PING"]), Err(Error::Closed)) && handle.call(&["PING"]).is_ok());
-    let subscriptions: Vec<_> = (0..20).map(|_| handle.subscribe(&["c"], &[])).collect();
+    let subscriptions: Vec<_> = (0..30).map(|_| handle.subscribe(&["c"], &[])).collect();
+    assert!(subscriptions.iter().all(Result::is_ok), "maxclients is for sockets");
+}
+
+#[test]
+fn a_broker_in_memory_leaves_the_working_directory_alone() {
+    let mut broker = Broker::start(Config::in_memory()).unwrap();
     assert!(
-        matches!(&subscriptions[19], Err(Error::Refused(text)) if text.contains("max number of clients"))
+        matches!(broker.call(&["SAVE"]), Err(Error::Refused(text)) if text.contains("no folder"))
     );
+}
+
+#[test]
+fn a_direct_call_sees_what_came_due_and_shutdown_releases_other_threads() {
+    let mut broker = Broker::start(Config::in_memory()).unwrap();
+    broker.call(&["XSCHEDULE", "s", "IN", "2", "f", "v"]).unwrap();
+    thread::sleep(Duration::from_millis(5));
+    assert_eq!(broker.call(&["XLEN", "s"]).unwrap(), Reply::Integer(1));
+    let mut handle = broker.handle();
+    assert!(broker.call(&["SHUTDOWN"]).is_err() && broker.turn(Duration::ZERO).is_err());
+    let call = thread::spawn(move || handle.call(&["PING"]));
+    assert!(matches!(call.join().unwrap(), Err(Error::Closed)));
+}
+
+#[test]
+fn a_subscriber_that_reads_slowly_is_not_taken_for_stuck() {
+    let rules = "client-output-buffer-limit pubsub 0 400kb 1\nchannel-policy c slow-subscriber pause-publisher";
+    let broker = Broker::spawn(Config::in_memory().with(rules).unwrap()).unwrap();
+    let (mut handle, message) = (broker.handle(), "x".repeat(1000));
+    let mut subscription = handle.subscribe(&["c"], &[]).unwrap();
+    let publisher =
+        thread::spawn(move || (0..2000).all(|_| handle.publish("c", &message).unwrap() == 1));
+    for number in 0..2000 {
+        assert!(subscription.receive(Duration::from_secs(30)).unwrap().is_some());
+        thread::sleep(Duration::from_millis(if number < 30 { 50 } else { 0 }));
+    }
+    assert!(publisher.join().unwrap());
 }
 
 #[test]

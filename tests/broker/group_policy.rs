@@ -267,3 +267,21 @@ fn across_power_cuts_every_job_ends_in_exactly_one_place() {
         assert!(!dead.is_empty());
     }
 }
+
+#[test]
+fn many_entries_that_cannot_be_copied_hide_no_other() {
+    let mut broker = with_jobs("group-policy s g redeliver-after 1s max-deliveries 5", 1000);
+    read(&mut broker, "");
+    let fatal: Vec<_> = (1..1000).map(|id| id.to_string()).collect();
+    broker.given(&format!("SET s:dead taken\nXNACK s g FATAL IDS 999 {}", fatal.join(" ")));
+    broker.sleep_ms(1000);
+    assert_eq!(read(&mut broker, ""), [1000]);
+}
+
+#[test]
+fn a_sweep_makes_a_dead_letter_of_an_exhausted_entry_with_no_body() {
+    let mut broker = with_jobs("group-policy s g max-deliveries 1", 1);
+    read(&mut broker, "");
+    broker.given("XDEL s 1\nXAUTOCLAIM s g b 0 0");
+    assert_eq!(broker.ask("XLEN s:dead"), ":1");
+}

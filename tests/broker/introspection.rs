@@ -161,10 +161,16 @@ fn info_uses_redis_field_names_in_redis_sections() {
             redis.call(&format!("INFO {section}")).text(),
         );
         for (name, _) in ours.lines().filter_map(|line| line.split_once(':')) {
-            let is_ours_alone =
-                ["server_name", "aeddy_", "stream_", "pubsub_archived", "pubsub_publisher"]
-                    .iter()
-                    .any(|start| name.starts_with(start));
+            let is_ours_alone = [
+                "server_name",
+                "aeddy_",
+                "eventloop_",
+                "stream_",
+                "pubsub_archived",
+                "pubsub_publisher",
+            ]
+            .iter()
+            .any(|start| name.starts_with(start));
             assert!(is_ours_alone || theirs.contains(&format!("\n{name}:")), "{name} in {section}");
         }
     }

@@ -6,10 +6,12 @@ mod support;
 mod disk;
 mod generator;
 mod mask;
+mod properties;
 mod simulation;
 mod templates;
 mod workload;
 
+mod access;
 mod blocking;
 mod cases;
 mod channel_policy;
@@ -26,8 +28,11 @@ mod introspection;
 mod journal;
 mod keys;
 mod kill;
+mod limits;
 mod modes;
+mod mutations;
 mod notifications;
+mod observing;
 mod power_cuts;
 mod program;
 mod restart;
@@ -35,7 +40,11 @@ mod robustness;
 mod schedule;
 #[cfg(feature = "lua")]
 mod scripts;
+mod service;
 mod snapshots;
+mod soak;
 mod sockets;
 mod teaching;
+#[cfg(feature = "tls")]
+mod tls;
 mod upkeep;

@@ -36,7 +36,10 @@ fn help_and_version() {
 
 #[test]
 fn a_start_that_fails_says_why_in_one_line() {
-    assert_eq!(refusal(&["--prot", "1"]), r#"aeddy: command line: unknown directive "prot""#);
+    assert_eq!(
+        refusal(&["--prot", "1"]),
+        r#"aeddy: command line: unknown directive "prot". Did you mean "port"?"#
+    );
     assert!(refusal(&["absent.conf"]).starts_with("aeddy: absent.conf: No such file"));
     assert!(refusal(&["--port", "0"]).starts_with("aeddy: nowhere to listen"));
     let running = Server::aeddy(&[]);

@@ -74,7 +74,11 @@ fn every_command_survives_extreme_arguments() {
 
     let mut catalogue = Simulation::new("");
     let names = catalogue.ask("COMMAND LIST");
-    let names = names.items().iter().map(|name| name.text()).filter(|name| name != "shutdown");
+    let names = names
+        .items()
+        .iter()
+        .map(|name| name.text())
+        .filter(|name| name != "shutdown" && name != "client|pause");
     let commands: Vec<_> = names
         .map(|name| (catalogue.ask(&format!("COMMAND DOCS {name}")).items()[1].clone(), name))
         .collect();

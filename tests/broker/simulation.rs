@@ -35,11 +35,9 @@ impl Simulation {
     pub fn with_clock(directives: &str, clock: Clock) -> Self {
         let mut config = Config::default();
         config.read_text(directives).unwrap();
-        Self {
-            engine: Engine::new(config, clock, 0),
-            clients: HashMap::new(),
-            next_cron: Duration::ZERO,
-        }
+        let mut engine = Engine::new(config, clock, 0);
+        engine.load_users().unwrap();
+        Self { engine, clients: HashMap::new(), next_cron: Duration::ZERO }
     }
 
     /// With its data on `disk`, and helpers whose jobs run when `is_time` says so.

@@ -151,7 +151,17 @@ fn a_flood_starves_neither_other_clients_nor_timers() {
 
 #[test]
 fn running_out_of_descriptors_only_delays_new_clients() {
-    let server = Server::aeddy_limited("-n 24");
+    let server = Server::aeddy(&[]);
+    let limit = libc::rlimit { rlim_cur: 24, rlim_max: 24 };
+    // SAFETY: it reads a whole `rlimit`, and the process is this test's own child.
+    unsafe {
+        libc::prlimit(
+            server.process.id() as i32,
+            libc::RLIMIT_NOFILE,
+            &raw const limit,
+            std::ptr::null_mut(),
+        )
+    };
     let mut crowd: Vec<_> = (0..30).map(|_| server.client()).collect();
     wait_until("accepting fails", || server.log().contains("Too many open files"));
     assert_eq!(crowd[0].call("PING"), "+PONG");

@@ -2,7 +2,9 @@
 
 use super::{parse_bits, read};
 use crate::collection::{Text, read_bits, write_bits};
+use crate::command::parse::is;
 use crate::command::parse::{integer, upper};
+use crate::command::string::check_growth;
 use crate::command::{Call, Error, Result};
 use crate::config::EventClass;
 use crate::resp::{Args, parse_integer};
@@ -124,6 +126,7 @@ pub fn bitfield(call: &mut Call, args: Args) -> Result {
     let Some(len) = written.map(|step| step.bits.end.div_ceil(8)).max() else {
         return get_all(call, args[1], &steps);
     };
+    check_growth(call, args[1], len)?;
     let mut text = call.state.keyspace.edit_or_create::<Text>(call.db, args[1])?;
     let (has_grown, mut has_changed) = (text.len() < len, false);
     let bytes = text.edit(len);
@@ -148,4 +151,10 @@ pub fn bitfield(call: &mut Call, args: Args) -> Result {
         call.journal(args);
     }
     Ok(())
+}
+
+/// What a BITFIELD does to its key, for the sake of permissions.
+pub fn key_flags(args: Args) -> &'static str {
+    let writes = args[2..].iter().any(|word| is(word, "SET") || is(word, "INCRBY"));
+    if writes { "RW access update" } else { "RO access" }
 }

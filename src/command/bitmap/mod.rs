@@ -4,7 +4,9 @@ mod field;
 
 use super::Flag::*;
 use super::parse::{integer, upper};
-use super::string::{check_length, string_span};
+use super::string::{
+    string_span, {check_growth, check_length},
+};
 use super::{Call, Error, Family, Keys, Result, Spec};
 use crate::collection::{Text, count_bits, find_bit, read_bits, write_bits};
 use crate::config::EventClass;
@@ -32,7 +34,7 @@ pub static FAMILY: Family = Family {
             .keys(&[Keys::at(2, "OW update"), Keys::from(3, "RO access")])
             .docs("<AND|OR|XOR|NOT> destination-key key...", "Combines strings bit by bit."),
         Spec::new("bitfield", -2, field::bitfield, &[Write, DenyOom])
-            .keys(&[Keys::at(1, "RW access update variable_flags")])
+            .keys(&[Keys::at(1, "RW access update variable_flags").refined_by(field::key_flags)])
             .docs(
                 "key [GET encoding offset|OVERFLOW <WRAP|SAT|FAIL>|SET encoding offset value\
                  |INCRBY encoding offset increment]...",
@@ -77,6 +79,7 @@ fn setbit(call: &mut Call, args: Args) -> Result {
     let [digit @ (b'0' | b'1')] = args[3] else {
         return Err("ERR bit is not an integer or out of range".into());
     };
+    check_growth(call, args[1], bits.end.div_ceil(8))?;
     let mut text = call.state.keyspace.edit_or_create::<Text>(call.db, args[1])?;
     let (old, new, len) =
         (read_bits(&text, bits.clone()), (digit - b'0').into(), bits.end.div_ceil(8));

@@ -10,6 +10,7 @@ use crate::resp::quote;
 use crate::state::{Client, State};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 pub fn server(report: &mut Report, state: &State) {
     let path = |path: Option<PathBuf>| {
@@ -23,9 +24,12 @@ pub fn server(report: &mut Report, state: &State) {
     report.line("arch_bits", usize::BITS);
     report.line("multiplexing_api", if cfg!(target_os = "linux") { "epoll" } else { "kqueue" });
     report.line("process_id", std::process::id());
-    report.line("process_supervised", "no");
+    report.line("process_supervised", if state.config.is_supervised { "systemd" } else { "no" });
     report.line("run_id", &state.run_id);
-    report.line("tcp_port", state.config.port);
+    report.line(
+        "tcp_port",
+        if state.config.port == 0 { state.config.tls.port } else { state.config.port },
+    );
     report.line("server_time_usec", state.clock.unix().as_micros());
     report.line("uptime_in_seconds", state.clock.uptime().as_secs());
     report.line("uptime_in_days", state.clock.uptime().as_secs() / 86_400);
@@ -100,7 +104,7 @@ pub fn memory(report: &mut Report, state: &mut State) {
         report.size("used_memory_lua", lua.map_or(0, |lua| lua.bytes()));
         report.line("number_of_cached_scripts", lua.map_or(0, |lua| lua.script_count()));
     }
-    report.size("maxmemory", 0);
+    report.size("maxmemory", state.config.maxmemory);
     report.line("maxmemory_policy", "noeviction");
     report.line("mem_clients_normal", state.clients.bytes());
     report.line("lazyfree_pending_objects", state.reaper.pending());
@@ -140,6 +144,22 @@ pub fn stats(report: &mut Report, state: &State) {
     report.line("total_writes_processed", stats.writes);
     report.line("client_query_buffer_limit_disconnections", stats.query_buffer_disconnections);
     report.line("client_output_buffer_limit_disconnections", stats.output_buffer_disconnections);
+    for (name, reason) in
+        [("auth", "auth"), ("cmd", "command"), ("key", "key"), ("channel", "channel")]
+    {
+        report.line(
+            format_args!("acl_access_denied_{name}"),
+            stats.access_denied.get(reason).unwrap_or(&0),
+        );
+    }
+    let turns = stats.turns;
+    let busy_share =
+        turns.busy.div_duration_f64((turns.busy + turns.idle).max(Duration::from_nanos(1)));
+    report.line("eventloop_cycles", turns.turns);
+    report.line("eventloop_duration_sum", turns.busy.as_micros());
+    report.line("eventloop_busy_perc", format_args!("{:.2}", 100.0 * busy_share));
+    report.line("eventloop_longest_turn_usec", turns.longest_turn.as_micros());
+    report.line("eventloop_timer_lateness_max_usec", turns.worst_timer_lateness.as_micros());
     super::streams::counters(report, state);
 }
 

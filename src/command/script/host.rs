@@ -1,5 +1,6 @@
 //! The broker as a script's host: it runs the script's commands, and keeps answering if it is slow.
 
+use crate::command::access::{Context, attempt};
 use crate::command::blocking::Patience;
 use crate::command::table::Command;
 use crate::command::{Call, Error, Flag, Result, Table};
@@ -14,6 +15,8 @@ const ATTEND_EVERY: Duration = Duration::from_millis(10);
 struct Lender<'a, 'b> {
     call: &'a mut Call<'b>,
     may_write: bool,
+    /// Whether `maxmemory` can refuse its first write.
+    is_gated: bool,
     /// Whether running out of room in the log is still a reason to refuse.
     patience: Patience,
     journal_start: usize,
@@ -27,6 +30,7 @@ struct Lender<'a, 'b> {
 pub fn lend(
     call: &mut Call,
     may_write: bool,
+    is_gated: bool,
     run: impl FnOnce(&mut dyn Host, &mut Writer) -> std::result::Result<(), String>,
 ) -> Result {
     let scratch = Writer::new(call.state.clients.buffers.take(), Protocol::Resp2);
@@ -41,7 +45,8 @@ pub fn lend(
         ms => call.state.clock.uptime() + Duration::from_millis(ms),
     };
     let journal_start = call.state.journal.step_bytes();
-    let mut lender = Lender { call, may_write, patience, journal_start, attend_at, is_busy: false };
+    let mut lender =
+        Lender { call, may_write, is_gated, patience, journal_start, attend_at, is_busy: false };
     let result = run(&mut lender, &mut reply);
     if lender.is_busy {
         log::warn!("The slow script has ended");
@@ -78,6 +83,10 @@ impl<'b> Lender<'_, 'b> {
         }
         if !self.may_write && (spec.has(Flag::Write) || spec.name.ends_with("publish")) {
             return Err("ERR Write commands are not allowed from read-only scripts.".into());
+        }
+        self.call.authorize(command, words, Context::Script)?;
+        if self.is_gated && self.call.state.script.is_some_and(|script| !script.has_written) {
+            self.call.check_gates(command, words)?;
         }
         if spec.has(Flag::Write) {
             self.admit_write(self.call.journal_bytes(spec, words))?;
@@ -118,7 +127,7 @@ impl Host for Lender<'_, '_> {
         match resolve(self.call.table, words) {
             None => Err("ERR Invalid command passed to redis.acl_check_cmd()"),
             Some((_, false)) => Err("ERR Wrong number of args for redis.acl_check_cmd()"),
-            Some((_, true)) => Ok(true),
+            Some((command, true)) => Ok(self.call.may(&attempt(command, words))),
         }
     }
 

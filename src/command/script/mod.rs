@@ -4,6 +4,7 @@ mod function;
 mod host;
 
 use super::Flag::*;
+use super::blocking::Patience;
 use super::parse::{integer, is, is_flush_mode};
 use super::{Call, Error, Family, Flag, Keys, Result, Spec};
 use crate::resp::Args;
@@ -102,11 +103,15 @@ fn run(
     inputs: [Args; 2],
     may_write: bool,
 ) -> Result {
-    if script.mode == Mode::Writes && !may_write {
+    if matches!(script.mode, Mode::Writes | Mode::WritesWhenFull) && !may_write {
         return Err("ERR Can not execute a script with write flag using *_ro command.".into());
     }
+    if script.mode == Mode::Writes && call.patience != Patience::None {
+        call.check_memory(0)?;
+    }
     let max_bytes = call.state.config.script_max_memory;
-    host::lend(call, may_write && script.mode != Mode::ReadsOnly, |host, reply| {
+    let is_gated = script.mode == Mode::Undeclared;
+    host::lend(call, may_write && script.mode != Mode::ReadsOnly, is_gated, |host, reply| {
         lua.run(script, inputs, max_bytes, host, reply)
     })
 }

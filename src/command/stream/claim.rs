@@ -228,7 +228,12 @@ pub fn xclaim(call: &mut Call, args: Args) -> Result {
     }
     let claim = claimant.claim(options.at_ms, options.deliveries);
     let (mut claimed, mut gone) = (Vec::new(), Vec::new());
+    let mut reply_bytes = 0;
     for id in ids {
+        // An ID may be named any number of times. Those past the limit are left as they are.
+        if reply_bytes > call.state.config.max_reply_bytes && !call.state.is_replaying {
+            break;
+        }
         match (log.entries.get(id), claimant.group.pending().get(id)) {
             (None, _) => gone.push(id),
             (Some(entry), pending)
@@ -237,6 +242,12 @@ pub fn xclaim(call: &mut Call, args: Args) -> Result {
             {
                 claimant.group.claim(id, claim);
                 claimed.push(entry);
+                if !options.just_ids {
+                    reply_bytes += entry
+                        .fields()
+                        .map(|(name, value)| name.len() + value.len() + 12)
+                        .sum::<usize>();
+                }
             }
             _ => {}
         }
@@ -326,13 +337,12 @@ pub fn xautoclaim(call: &mut Call, args: Args) -> Result {
     let (mut claimed, mut gone) = (Vec::new(), Vec::new());
     let mut candidates = group.pending().starting_at(start);
     for pending in candidates.by_ref().take(count * LOOKS_PER_ENTRY) {
+        let is_exhausted = policy.is_exhausted(pending.deliveries());
         match log.entries.get(pending.id()) {
-            None => gone.push(pending.id()),
+            None if !is_exhausted => gone.push(pending.id()),
             Some(_) if !pending.is_idle_for(idle_ms, now_ms) => {}
-            Some(_) if policy.is_exhausted(pending.deliveries()) => {
-                failed.push((pending.id(), pending.deliveries()))
-            }
-            Some(entry) => claimed.push(entry),
+            Some(entry) if !is_exhausted => claimed.push(entry),
+            _ => failed.push((pending.id(), pending.deliveries())),
         }
         if claimed.len() + gone.len() == count {
             break;

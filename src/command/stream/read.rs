@@ -3,7 +3,7 @@
 use super::ids::{parse_id, write_entries};
 use crate::collection::Text;
 use crate::command::parse::{integer, integer_or, limit, upper};
-use crate::command::{Call, Error, Result};
+use crate::command::{Call, Error, ReplyLimit, Result};
 use crate::resp::Args;
 use crate::state::{Awaited, Wait};
 use crate::stream::{Stream, StreamId};
@@ -90,9 +90,10 @@ pub fn xread(call: &mut Call, args: Args) -> Result {
     });
     let ready_count = ready.clone().count();
     if ready_count > 0 {
-        let reply = &mut call.reply;
+        let (limit, reply) = (ReplyLimit::new(call), &mut call.reply);
         let streams = reply.open_pairs(ready_count);
         for (key, entries, start) in ready {
+            limit.check(reply)?;
             reply.pair();
             reply.bulk(key);
             write_entries(reply, entries.starting_at(start), |_| true, read.count, entries.len());

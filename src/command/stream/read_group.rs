@@ -6,7 +6,7 @@ use super::ids::{parse_id, start_entry, write_entry, write_id};
 use super::read::Read;
 use super::{NEW_CONSUMER, no_key_or_group};
 use crate::command::error::shown;
-use crate::command::{Call, Result};
+use crate::command::{Call, ReplyLimit, Result};
 use crate::config::{EventClass, GroupPolicy};
 use crate::resp::{Args, Writer};
 use crate::state::Awaited;
@@ -34,10 +34,14 @@ pub fn xreadgroup(call: &mut Call, args: Args) -> Result {
         parse_history_id(id)?;
     }
 
-    let (state, reply) = (&mut *call.state, &mut call.reply);
+    let (limit, state, reply) = (ReplyLimit::new(call), &mut *call.state, &mut call.reply);
     let (reply_start, now_ms) = (reply.len(), state.clock.unix_ms());
     let (streams, mut served, mut due_in_ms) = (reply.open_pairs(1), 0, None);
     for (key, id) in read.keys.iter().zip(read.ids) {
+        // What has been delivered cannot be taken back, so the other streams wait for the next read.
+        if limit.is_passed(reply) {
+            break;
+        }
         let (policy, mut overdue) = (state.group_policy(key, group_name), Overdue::default());
         let Some(mut stream) = state.keyspace.edit::<Stream>(call.db, key)? else { continue };
         let Stream { log, groups, .. } = &mut *stream;
@@ -185,7 +189,9 @@ impl Overdue {
     #[inline]
     fn find(claimant: &mut Claimant, log: &Log, read: &Read, policy: &GroupPolicy) -> Self {
         const MAX_FAILED: usize = 256;
-        let (mut overdue, now_ms) = (Self::default(), claimant.now_ms);
+        /// Dead letters that cannot be stored stay at the front, and must not hide the others.
+        const MAX_PASSED_OVER: usize = 20_000;
+        let (mut overdue, mut failed, now_ms) = (Self::default(), 0, claimant.now_ms);
         let Some(idle_ms) = read.claim_idle_ms.or(policy.redeliver_after_ms) else {
             return overdue;
         };
@@ -193,15 +199,22 @@ impl Overdue {
             if !pending.is_idle_for(idle_ms, now_ms) {
                 return ControlFlow::Break(idle_ms - pending.idle_ms(now_ms).unwrap_or(0));
             }
-            match (log.entries.contains(pending.id()), policy.is_exhausted(pending.deliveries())) {
-                (true, false) => overdue.again.push(pending),
+            let is_exhausted = policy.is_exhausted(pending.deliveries());
+            if !is_exhausted && log.entries.contains(pending.id()) {
+                overdue.again.push(pending);
+            } else if is_exhausted || read.claim_idle_ms.is_none() {
                 // As on Redis, CLAIM leaves an entry whose body is gone where it is.
-                (false, false) if read.claim_idle_ms.is_some() => {}
-                _ => overdue.failed.push((pending.id(), pending.deliveries())),
+                failed += 1;
+                if failed <= MAX_FAILED {
+                    overdue.failed.push((pending.id(), pending.deliveries()));
+                }
             }
-            let is_enough = overdue.again.len() == read.count || overdue.failed.len() == MAX_FAILED;
+            let is_enough = overdue.again.len() == read.count || failed == MAX_PASSED_OVER;
             if is_enough { ControlFlow::Break(0) } else { ControlFlow::Continue(()) }
         });
+        if failed > MAX_FAILED {
+            overdue.next_in_ms = Some(0);
+        }
         overdue
     }
 }

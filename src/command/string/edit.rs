@@ -1,6 +1,7 @@
 //! Changing a string in place, as bytes or as a number. Its expiry stays.
 
 use crate::collection::Text;
+use crate::command::blocking::Patience;
 use crate::command::parse::integer;
 use crate::command::{Call, Error, Result};
 use crate::config::EventClass;
@@ -11,6 +12,19 @@ use crate::state::{Record, Type};
 pub fn check_length(call: &Call, len: usize) -> Result {
     if len > call.state.config.proto_max_bulk_len && !call.state.is_replaying {
         return Err("ERR string exceeds maximum allowed size (proto-max-bulk-len)".into());
+    }
+    Ok(())
+}
+
+/// One short request can ask for a very long string.
+pub fn check_growth(call: &Call, key: &[u8], len: usize) -> Result {
+    const NEGLIGIBLE_BYTES: usize = 1 << 20;
+    // A transaction or a script must not stop half way.
+    if len > NEGLIGIBLE_BYTES
+        && call.patience != Patience::None
+        && let growth @ NEGLIGIBLE_BYTES.. = len.saturating_sub(length(call, key)?)
+    {
+        call.check_memory(growth)?;
     }
     Ok(())
 }
@@ -42,6 +56,7 @@ fn overwrite(
 ) -> Result {
     let end = offset.saturating_add(bytes.len());
     check_length(call, end)?;
+    check_growth(call, args[1], end)?;
     let len = {
         let mut text = call.state.keyspace.edit_or_create::<Text>(call.db, args[1])?;
         text.edit(end)[offset..end].copy_from_slice(bytes);

@@ -4,11 +4,11 @@ mod edit;
 mod lcs;
 mod set;
 
-pub use edit::check_length;
+pub use edit::{check_growth, check_length};
 
 use super::Flag::*;
 use super::parse::{integer, span};
-use super::{Call, Family, Flag, Keys, Result, Spec};
+use super::{Call, Family, Flag, Keys, ReplyLimit, Result, Spec};
 use crate::collection::Text;
 use crate::resp::Args;
 use std::ops::Range;
@@ -42,7 +42,7 @@ pub static FAMILY: Family = Family {
                 "Finds the longest subsequence that two strings share.",
             ),
         Spec::new("set", -3, set::set, &[Write, DenyOom, Brief])
-            .keys(&[Keys::at(1, "RW access update variable_flags")])
+            .keys(&[Keys::at(1, "RW access update variable_flags").refined_by(set::key_flags)])
             .docs(
                 "key value [NX|XX|IFEQ expected|IFNE unexpected] [GET] \
                  [EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds|KEEPTTL]",
@@ -74,7 +74,8 @@ pub static FAMILY: Family = Family {
             .keys(Keys::POPPED)
             .docs("key", "Returns a string and deletes it."),
         Spec::new("delex", -2, set::delex, &[Write, Fast])
-            .keys(&[Keys::at(1, "RW delete variable_flags")])
+            .keys(&[Keys::at(1, "RW delete variable_flags")
+                .refined_by(|args| if args.len() > 2 { "RW delete" } else { "RM delete" })])
             .docs(
                 "key [IFEQ expected|IFNE unexpected]",
                 "Deletes a key if its value is as stated.",
@@ -110,8 +111,10 @@ fn get(call: &mut Call, args: Args) -> Result {
 }
 
 fn mget(call: &mut Call, args: Args) -> Result {
+    let limit = ReplyLimit::new(call);
     call.reply.array(args.len() - 1);
     for key in &args[1..] {
+        limit.check(&mut call.reply)?;
         call.reply.bulk_or_null(call.state.keyspace.read_as::<Text>(call.db, key).ok().flatten());
     }
     Ok(())

@@ -3,6 +3,7 @@
 use super::get;
 use crate::collection::Text;
 use crate::command::expiry::{self, MILLISECONDS, SECONDS};
+use crate::command::parse::is;
 use crate::command::parse::{integer, upper};
 use crate::command::{Call, Error, Result};
 use crate::config::EventClass;
@@ -243,4 +244,16 @@ fn delete(call: &mut Call, key: &[u8]) -> bool {
         call.journal(&[b"DEL", key]);
     }
     existed
+}
+
+/// What a SET does to its key, for the sake of permissions.
+pub fn key_flags(args: Args) -> &'static str {
+    let has = |keywords: &[&str]| {
+        args[3..].iter().any(|word| keywords.iter().any(|keyword| is(word, keyword)))
+    };
+    match (has(&["GET"]), has(&["IFEQ", "IFNE"])) {
+        (true, _) => "RW access update",
+        (false, true) => "RW update",
+        (false, false) => "OW update",
+    }
 }

@@ -34,6 +34,7 @@ mod persist;
 mod process;
 mod pubsub;
 mod rdb;
+mod replication;
 mod resp;
 #[cfg(feature = "lua")]
 mod script;

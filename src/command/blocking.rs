@@ -5,7 +5,7 @@ use super::access::Context;
 use super::parse::integer_or;
 use super::{Call, Error, Flag, Result, Table};
 use crate::resp::{Args, parse_rounded};
-use crate::state::{Awaited, ClientId, CommandId, DbIndex, State, Wait};
+use crate::state::{Awaited, ClientId, Closing, CommandId, DbIndex, State, Wait};
 use std::time::Duration;
 
 /// What a command that finds nothing may do about it.
@@ -169,5 +169,17 @@ pub fn retry_all(state: &mut State, table: &Table) {
     let blocked = state.clients.iter().filter(|(_, client)| client.is_blocked);
     for id in blocked.map(|(id, _)| id).collect::<Vec<_>>() {
         wake(state, table, id, Wake::Retry);
+    }
+}
+
+/// A broker that has become a replica will never be able to answer them.
+pub fn end_waits_to_write(state: &mut State, table: &Table) {
+    const ERROR: &str = "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)";
+    let is_in_vain = |id: &ClientId| {
+        state.waiters.get(*id).is_some_and(|waiter| !table[waiter.command].spec.has(Flag::ReadOnly))
+    };
+    for id in state.clients.iter().map(|(id, _)| id).filter(is_in_vain).collect::<Vec<_>>() {
+        wake(state, table, id, Wake::Fail(ERROR.into()));
+        state.close_client(id, Closing::AfterReply);
     }
 }

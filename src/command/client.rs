@@ -88,6 +88,9 @@ fn setinfo(call: &mut Call, args: Args) -> Result {
 }
 
 fn reply(call: &mut Call, args: Args) -> Result {
+    if call.client().role == Role::Replica {
+        return Ok(());
+    }
     let was_off = call.client().reply_mode == ReplyMode::Off;
     let mode = match &*upper(args[2]) {
         b"ON" => ReplyMode::On,
@@ -186,7 +189,7 @@ fn no_evict(call: &mut Call, args: Args) -> Result {
     if is(args[2], "ON") || is(args[2], "OFF") { call.ok() } else { Err(Error::SYNTAX) }
 }
 
-/// `None` is the class `master`, which no client here has.
+/// `None` is the class `master`.
 fn parse_class(name: &[u8]) -> Result<Option<ClientClass>> {
     match ClientClass::parse(name) {
         None if !is(name, "master") => {
@@ -246,7 +249,7 @@ impl<'a> Filter<'a> {
         let matching = candidates.filter(|&(id, client)| {
             self.except != Some(id)
                 && client.closing() != Some(Closing::Now)
-                && self.class.is_none_or(|class| class == Some(client.listed_class()))
+                && self.class.is_none_or(|class| class == client.listed_class())
                 && self.user.is_none_or(|user| client.user.as_deref() == Some(user))
                 && self
                     .remote
@@ -316,6 +319,8 @@ pub fn describe(call: &Call, client: &Client) -> String {
 fn flags(client: &Client) -> String {
     let flags = [
         ('O', client.role == Role::Monitor),
+        ('S', client.role == Role::Replica),
+        ('M', client.role == Role::Primary),
         ('P', !client.subscriptions.is_empty()),
         ('x', client.transaction.is_some()),
         ('b', client.is_blocked || client.is_put_off),

@@ -8,7 +8,7 @@ use super::{Call, Error, Family, Flag, Result, Spec};
 use crate::REDIS_VERSION;
 use crate::acl::DEFAULT;
 use crate::resp::{Args, Protocol};
-use crate::state::{Closing, DbIndex, ReplyMode};
+use crate::state::{Closing, DbIndex, ReplyMode, Role};
 
 const GREETING: &[Flag] = &[NoScript, Loading, Stale, Fast, NoAuth, AllowBusy];
 const ESCAPE: &[Flag] =
@@ -97,7 +97,7 @@ fn hello(call: &mut Call, args: Args) -> Result {
     reply.field("proto").integer(protocol as i64);
     reply.field("id").integer(number as i64);
     reply.field("mode").bulk("standalone");
-    reply.field("role").bulk("master");
+    reply.field("role").bulk(if call.state.is_replica() { "replica" } else { "master" });
     reply.field("modules").array(0);
     Ok(())
 }
@@ -133,6 +133,9 @@ fn set_database(call: &mut Call, db: DbIndex) {
 }
 
 fn reset(call: &mut Call, _: Args) -> Result {
+    if call.client().role == Role::Replica {
+        return Err("ERR can only reset normal client connections".into());
+    }
     call.state.reset_client(call.id);
     if call.client().user.is_some() {
         call.state.set_user(call.id, DEFAULT.into(), false);

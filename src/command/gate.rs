@@ -4,7 +4,7 @@ use super::parse::is;
 use super::table::Command;
 use super::{Call, Error, Flag, Result, Spec};
 use crate::resp::Args;
-use crate::state::{Pause, Paused};
+use crate::state::{LinkState, Pause, Paused, Role};
 
 impl Call<'_> {
     /// Whether a request, or for EXEC any that is queued, passes `test`.
@@ -33,21 +33,53 @@ impl Call<'_> {
         };
         // Those who have yet to log in can only be refused, and must not pile up input meanwhile.
         self.state.clients[self.id].is_logged_in
+            && self.state.clients[self.id].role != Role::Replica
             && (pause.of == Paused::All || self.involves(command.spec, args, may_write))
     }
 
     #[inline]
     pub(super) fn check_gates(&self, command: &Command, args: Args) -> Result {
-        if self.state.config.maxmemory == 0 { Ok(()) } else { self.check_room(command.spec, args) }
+        let config = &self.state.config;
+        if config.maxmemory == 0 && config.replication.min_replicas == 0 && !self.state.is_replica()
+        {
+            return Ok(());
+        }
+        self.check_role(command.spec, args).and_then(|()| self.check_room(command.spec, args))
+    }
+
+    fn is_archived(&self, spec: &Spec, args: Args) -> bool {
+        let policy = || self.state.config.channel_policies.find(&args[1..2]);
+        spec.name.ends_with("publish") && policy().is_some_and(|policy| policy.archive.is_some())
+    }
+
+    pub(super) fn check_role(&self, spec: &Spec, args: Args) -> Result {
+        let (state, settings) = (&*self.state, &self.state.config.replication);
+        let writes = || {
+            self.involves(spec, args, |spec, args| {
+                spec.has(Flag::Write) || self.is_archived(spec, args)
+            })
+        };
+        if !state.is_replica() {
+            let wanted = if settings.max_lag_seconds == 0 { 0 } else { settings.min_replicas };
+            if wanted > 0 && writes() && state.good_replica_count() < wanted {
+                return Err("NOREPLICAS Not enough good replicas to write.".into());
+            }
+        } else if writes() {
+            return Err("READONLY You can't write against a read only replica.".into());
+        } else if !settings.serves_stale_data
+            && state.replication.link.state != LinkState::Up
+            && self.involves(spec, args, |spec, _| !spec.has(Flag::Stale))
+        {
+            return Err(
+                "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'."
+                    .into(),
+            );
+        }
+        Ok(())
     }
 
     fn check_room(&self, spec: &Spec, args: Args) -> Result {
-        let is_archived = |spec: &Spec, args: Args| {
-            let policy = || self.state.config.channel_policies.find(&args[1..2]);
-            spec.name.ends_with("publish")
-                && policy().is_some_and(|policy| policy.archive.is_some())
-        };
-        let adds = |spec: &Spec, args: Args| adds_data(spec, args) || is_archived(spec, args);
+        let adds = |spec: &Spec, args: Args| adds_data(spec, args) || self.is_archived(spec, args);
         if self.involves(spec, args, adds) { self.check_memory(0) } else { Ok(()) }
     }
 

@@ -12,6 +12,7 @@ mod changes;
 mod client;
 mod config;
 mod connection;
+mod effects;
 mod error;
 mod expiry;
 mod gate;
@@ -27,6 +28,7 @@ mod parse;
 mod persistence;
 mod popping;
 mod pubsub;
+mod replication;
 mod reply_limit;
 mod sampling;
 mod scan;
@@ -44,9 +46,9 @@ mod syntax;
 mod table;
 mod transaction;
 
-pub use blocking::{retry_all, serve_alarms, serve_signals};
+pub use blocking::{end_waits_to_write, retry_all, serve_alarms, serve_signals};
 pub use call::Call;
-pub use stream::{Chores, add_due_entries, apply_note};
+pub use stream::{Chores, add_due_entries};
 pub use table::Table;
 
 use error::{Error, Result};
@@ -77,6 +79,7 @@ static FAMILIES: &[&Family] = &[
     &server::FAMILY,
     &acl::FAMILY,
     &observe::FAMILY,
+    &replication::FAMILY,
     &persistence::FAMILY,
     &persistence::WAITING,
     &serialize::FAMILY,

@@ -3,7 +3,7 @@
 use super::Flag::*;
 use super::blocking::Patience;
 use super::parse::{integer, is, natural};
-use super::{Call, Error, Family, Result, Spec};
+use super::{Call, Error, Family, Result, Spec, replication};
 use crate::resp::Args;
 use crate::state::{Awaited, Order, Wait};
 use std::time::Duration;
@@ -26,10 +26,14 @@ pub static FAMILY: Family = Family {
 pub static WAITING: Family = Family {
     group: "generic",
     categories: &["connection"],
-    commands: &[Spec::new("waitaof", 4, waitaof, &[Blocking]).docs(
-        "numlocal numreplicas timeout",
-        "Waits until this connection's writes have been synced to disk.",
-    )],
+    commands: &[
+        Spec::new("wait", 3, replication::wait, &[Blocking])
+            .docs("numreplicas timeout", "Waits until so many replicas have the writes so far."),
+        Spec::new("waitaof", 4, waitaof, &[Blocking]).docs(
+            "numlocal numreplicas timeout",
+            "Waits until this connection's writes have been synced to disk, here and on replicas.",
+        ),
+    ],
 };
 
 fn save(call: &mut Call, _: Args) -> Result {
@@ -73,6 +77,9 @@ fn waitaof(call: &mut Call, args: Args) -> Result {
     };
     let replicas = natural(args[2])?;
     let deadline = call.parse_deadline(args[3])?;
+    if call.state.is_replica() {
+        return Err("ERR WAITAOF cannot be used with replica instances.".into());
+    }
     let has_log = call.state.config.appendonly;
     if wants_local && !has_log {
         return Err(
@@ -86,7 +93,8 @@ fn waitaof(call: &mut Call, args: Args) -> Result {
         && call.wrote_up_to() <= call.state.marks.synced
         && !call.state.journal.is_mid_step();
     let lacks_local = wants_local && !is_synced;
-    if (lacks_local || replicas > 0) && call.patience != Patience::None {
+    let count = replication::count_replicas(call, replicas, |replica| replica.synced);
+    if (lacks_local || count < replicas) && call.patience != Patience::None {
         if lacks_local {
             call.state.order(Order::Sync)?;
         }
@@ -96,5 +104,5 @@ fn waitaof(call: &mut Call, args: Args) -> Result {
     }
     call.reply.array(2);
     call.reply.count(is_synced.into());
-    call.count(false)
+    call.count(count)
 }

@@ -138,9 +138,12 @@ fn confirm(call: &mut Call, kind: Kind, verb: &str, name: Option<&[u8]>) {
 #[inline]
 fn publish(call: &mut Call, args: Args, kind: Kind) -> Result {
     let policy = call.state.config.channel_policies.find(&args[1..2]).cloned();
+    // A primary sends its archive's entry apart from the message, and must not be made to wait.
+    let policy = policy.filter(|_| !call.state.is_replaying);
     if let Some(key) = policy.as_ref().and_then(|policy| policy.archive.as_ref()) {
         archive(call, key, args)?;
     }
+    call.state.journal.relay(args);
     // A message that follows a write in the same step may well be news of that write.
     let journal = &call.state.journal;
     let position = if journal.is_mid_step() { journal.binding_with_step() } else { 0 };

@@ -115,7 +115,7 @@ static INERT: &[(&str, &str)] = &[
     ("propagation-error-behavior", "ignore"), ("rdb-del-sync-files", "no"),
     ("rdb-save-incremental-fsync", "yes"), ("rdb-version-check", "strict"),
     ("rdbchecksum", "yes"), ("rdbcompression", "yes"), ("rdma-bind", ""),
-    ("rdma-completion-vector", "-1"), ("rdma-rx-size", "1048576"), ("repl-backlog-ttl", "3600"),
+    ("rdma-completion-vector", "-1"), ("rdma-rx-size", "1048576"),
     ("repl-disable-tcp-nodelay", "no"), ("repl-diskless-load", "disabled"),
     ("repl-diskless-sync", "yes"), ("repl-diskless-sync-delay", "5"),
     ("repl-diskless-sync-max-replicas", "0"), ("repl-mptcp", "no"),

@@ -19,8 +19,10 @@ pub use output_limits::{ClientClass, OutputLimits};
 pub use persistence::{Fsync, SaveRule};
 pub use policy::{GroupPolicy, StreamPolicy};
 pub use reader::{ConfigError, UserLine};
+pub use replication::Endpoint;
 #[cfg(feature = "tls")]
 pub use tls::{ClientCertificates, Tls};
+pub use units::host as parse_host;
 
 use policy::{ChannelPolicy, GroupRule, Policies};
 use std::collections::BTreeMap;

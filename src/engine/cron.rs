@@ -4,7 +4,7 @@ use super::Engine;
 use super::upkeep::Upkeep;
 use crate::command;
 use crate::config::ClientClass;
-use crate::state::{Closing, Peer};
+use crate::state::{Closing, Peer, Role};
 use std::time::Duration;
 
 #[derive(Default)]
@@ -59,6 +59,7 @@ impl Engine {
             // Subscribers and blocked readers are silent by design.
             let may_time_out = !timeout.is_zero()
                 && client.class() == ClientClass::Normal
+                && client.role == Role::Ordinary
                 && !client.is_blocked
                 && !client.is_paused()
                 && state.pause.is_none();

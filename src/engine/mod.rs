@@ -5,9 +5,11 @@
 mod cron;
 mod input;
 mod replay;
+mod steps;
 mod upkeep;
 
 pub use replay::ReplayError;
+pub use steps::Steps;
 
 use crate::acl::{self, Users};
 use crate::command::{self, Table};
@@ -26,12 +28,18 @@ pub struct Engine {
     pub(crate) state: State,
     table: Table,
     cron: Cron,
+    was_replica: bool,
 }
 
 impl Engine {
     /// An empty broker. All its random choices follow from `seed`.
     pub fn new(config: Config, clock: Clock, seed: u64) -> Self {
-        Self { state: State::new(config, clock, seed), table: Table::new(), cron: Cron::default() }
+        Self {
+            state: State::new(config, clock, seed),
+            table: Table::new(),
+            cron: Cron::default(),
+            was_replica: false,
+        }
     }
 
     /// Takes up the users that the settings define. Until then there is only `default`.
@@ -216,6 +224,9 @@ impl Engine {
     pub fn persist(&mut self) {
         if !self.state.keyspace.events.is_empty() {
             self.state.publish_events(None);
+        }
+        if !std::mem::replace(&mut self.was_replica, self.state.is_replica()) && self.was_replica {
+            command::end_waits_to_write(&mut self.state, &self.table);
         }
         self.state.with_store(|store, state| store.turn(state));
         if self.state.marks.failure.is_some() && self.state.waiters.iter().len() > 0 {

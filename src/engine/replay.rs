@@ -1,24 +1,32 @@
 //! Applying a journal, through the same commands that wrote it.
 
 use super::Engine;
-use crate::command::{self, Call};
-use crate::resp::{Args, Limits, Parser, Request};
-use crate::state::{NOTE, Peer};
+use super::steps::is_remark;
+use crate::command::Call;
+use crate::resp::{Args, Limits, Parser, Request, quote};
+use crate::state::{ClientId, Peer};
 
 /// Why an effect could not be applied.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 pub enum ReplayError {
-    /// `databases` is lower than when it was recorded.
+    #[error("it uses a database that `databases` leaves out")]
     NoSuchDatabase,
+    #[error("{0}")]
     Other(String),
 }
 
 impl ReplayError {
-    fn new(args: Args, error: &[u8]) -> Self {
-        if error == b"ERR DB index is out of range" {
+    fn new(args: Args, error: &str) -> Self {
+        if error == "ERR DB index is out of range" {
             return Self::NoSuchDatabase;
         }
-        Self::Other(format!("its {} fails with {}", args[0].escape_ascii(), error.escape_ascii()))
+        let start: Vec<_> =
+            args.iter().take(2).map(|word| quote(&word[..word.len().min(200)])).collect();
+        Self::Other(format!("its {} fails: {}", start.join(" "), error.escape_debug()))
+    }
+
+    pub(super) fn not_commands() -> Self {
+        Self::Other("it holds something other than commands".into())
     }
 }
 
@@ -35,40 +43,44 @@ impl Engine {
         }
     }
 
-    /// Applies whole steps of a journal. It goes on past an effect that fails, and returns what was
-    /// wrong with the first.
-    pub(crate) fn replay(&mut self, mut effects: &[u8]) -> Result<(), ReplayError> {
-        let state = &mut self.state;
-        let id = state.clients.add(Peer::Local, state.clock.uptime());
-        state.is_replaying = true;
+    /// A client that no rule applies to.
+    pub(crate) fn connect_replayer(&mut self) -> ClientId {
+        self.state.clients.add(Peer::Local, self.state.clock.uptime())
+    }
+
+    /// Applies a frame of the log.
+    pub(crate) fn replay(&mut self, effects: &[u8]) -> Result<(), ReplayError> {
+        let id = self.connect_replayer();
+        let result = self.apply(id, effects);
+        self.disconnect(id);
+        result
+    }
+
+    /// Applies whole steps as one. It goes on past an effect that fails, and returns what was wrong
+    /// with the first.
+    pub(crate) fn apply(&mut self, id: ClientId, mut effects: &[u8]) -> Result<(), ReplayError> {
+        self.state.is_replaying = true;
         let (mut call, mut args, mut result) =
-            (Call::new(state, &self.table, id), Vec::new(), Ok(()));
+            (Call::new(&mut self.state, &self.table, id), Vec::new(), Ok(()));
         while !effects.is_empty() {
             args.clear();
-            let Ok(Request::Multibulk(length)) =
-                Parser::default().parse(effects, Limits::NONE, &mut args)
-            else {
-                result = Err(ReplayError::Other("it holds something other than commands".into()));
-                break;
+            let length = match Parser::default().parse(effects, Limits::NONE, &mut args) {
+                Ok(Request::Multibulk(length)) => length,
+                Ok(Request::Inline(length, _)) if is_remark(effects) => length,
+                _ => {
+                    result = Err(ReplayError::not_commands());
+                    break;
+                }
             };
             effects = &effects[length..];
-            if let Some(note) = args.strip_prefix(&NOTE) {
-                let db = call.client().db;
-                if command::apply_note(call.state, db, note).is_none() {
-                    result = result
-                        .and(Err(ReplayError::Other("a note in it does not fit the data".into())));
-                }
-            } else if !matches!(args[..], [b"MULTI" | b"EXEC"]) {
-                call.dispatch(&args);
-            }
-            if let [b'-', error @ .., _, _] = &call.reply.bytes[..] {
-                result = result.and_then(|()| Err(ReplayError::new(&args, error)));
-            }
-            call.reply.bytes.clear();
+            result = result.and(call.apply(&args).map_err(|error| ReplayError::new(&args, &error)));
+        }
+        call.state.journal.end_step();
+        call.state.is_replaying = false;
+        if call.state.waiters.has_signals() {
+            call.serve_waiters();
         }
         call.finish();
-        self.state.is_replaying = false;
-        self.disconnect(id);
         result
     }
 }

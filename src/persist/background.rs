@@ -10,7 +10,6 @@ use super::helper::{Helper, Helpers};
 use super::manifest::Manifest;
 use super::snapshot::{Draft, Origin};
 use super::writer::{LogWriter, Segment};
-use crate::collection::Weigh;
 use crate::state::State;
 use std::io;
 use std::path::PathBuf;
@@ -18,8 +17,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-/// About a third of a millisecond of copying.
-const STEPS_PER_SLICE: usize = 1500;
 /// The walk waits when the helper is this many slices behind, so that copies do not pile up.
 const MAX_QUEUED_SLICES: usize = 4;
 
@@ -192,7 +189,7 @@ impl Background {
     }
 
     fn walk(&mut self, state: &mut State, finish: Finish) -> Stage {
-        let (copies, is_complete) = state.keyspace.continue_capture(STEPS_PER_SLICE);
+        let (copies, is_complete) = state.keyspace.continue_capture();
         self.helper.submit(move |draft| {
             if let Some(Ok(writing)) = draft
                 && let Err(error) =
@@ -205,7 +202,7 @@ impl Background {
         if !is_complete {
             return Stage::Walking(finish);
         }
-        end_capture(state);
+        state.end_capture();
         self.helper.submit(|draft| {
             News::Ended(
                 draft.take().unwrap_or(Err(io::ErrorKind::NotFound.into())).and_then(finish),
@@ -225,13 +222,7 @@ impl Background {
         });
         while self.helper.wait_for_news().is_some() {}
         self.is_cancelled.store(false, Ordering::Relaxed);
-        end_capture(state);
+        state.end_capture();
         Some(job.purpose)
-    }
-}
-
-fn end_capture(state: &mut State) {
-    for flushed in state.keyspace.end_capture() {
-        state.reaper.dispose(flushed.bytes(), flushed);
     }
 }

@@ -36,6 +36,9 @@ pub enum DataError {
     #[error("{} is in use by another aeddy. Stop that one, or choose another --dir", dir.display())]
     InUse { dir: PathBuf },
 
+    #[error("cannot import {}: {problem}. Nothing was changed", file.display())]
+    Import { file: PathBuf, problem: String },
+
     #[error(transparent)]
     Io(#[from] io::Error),
 }

@@ -3,6 +3,7 @@
 use super::dump::{Author, Dump};
 use super::error::OnDamage;
 use super::folder::Folder;
+use super::import::import;
 use super::keeper::Keeper;
 use super::manifest::Manifest;
 use super::recovery::recover;
@@ -31,7 +32,7 @@ pub fn open(engine: &mut Engine, disk: Arc<dyn Disk>, helpers: Helpers) -> Resul
     keeper.last_saved_ms = origin.map_or(0, |origin| origin.saved_ms);
     keeper.last_log = manifest.as_ref().map(|manifest| manifest.id);
 
-    let mut recovered = None;
+    let (mut recovered, mut imported) = (None, None);
     let source = match (newer_log(&keeper, manifest, origin)?, dump) {
         (Some(manifest), _) => {
             recovered = Some(recover(engine, &keeper.folder, manifest, &mut OnDamage::Stop)?);
@@ -47,7 +48,10 @@ pub fn open(engine: &mut Engine, disk: Arc<dyn Disk>, helpers: Helpers) -> Resul
             dump.load(&mut engine.state)?;
             Some(&keeper.dump.path)
         }
-        (None, None) => None,
+        (None, None) => {
+            imported = import(engine, &keeper.dump)?;
+            imported.as_ref()
+        }
     };
     engine.forget_lapsed_keys();
     let state = &mut engine.state;
@@ -63,9 +67,9 @@ pub fn open(engine: &mut Engine, disk: Arc<dyn Disk>, helpers: Helpers) -> Resul
             keeper.folder.parent.display()
         ),
     }
-    if author == Author::Another {
+    if author == Author::Another && imported.is_none() {
         log::warn!(
-            "Not loading {}, which aeddy did not write. It is never overwritten",
+            "Not loading {}, which aeddy did not write, since there is data of its own. It is never overwritten",
             keeper.dump.path.display()
         );
     }

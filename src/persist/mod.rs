@@ -4,12 +4,14 @@
 
 mod background;
 mod check;
+pub mod contents;
 mod disk;
 mod dump;
 mod error;
 mod folder;
 mod frame;
 mod helper;
+mod import;
 mod keeper;
 mod load;
 mod manifest;

@@ -34,6 +34,11 @@ impl Keeper {
             Order::Compact => self.compactions.is_wanted = true,
             Order::Sync => self.log.iter_mut().for_each(|log| log.is_sync_wanted = true),
             Order::SwitchLog => self.switch_log(state).map_err(plain)?,
+            Order::Settle => {
+                self.saves.is_wanted |= self.background.cancel(state) == Some(Purpose::Save);
+                self.flush_log(state).map_err(plain)?;
+            }
+            Order::StartAfresh => self.start_afresh(state).map_err(plain)?,
             // What the log still lacks was never confirmed, so it is no reason to keep running.
             Order::PrepareToStop { saves: false } => {}
             Order::PrepareToStop { saves: true } => {
@@ -72,6 +77,21 @@ impl Keeper {
             let _ = log.close();
         }
         log::info!("{}", self.describe(&state.config));
+        Ok(())
+    }
+
+    fn start_afresh(&mut self, state: &mut State) -> io::Result<()> {
+        let Some(old) = self.log.as_ref().map(|log| log.manifest.id) else {
+            self.saves.is_wanted |= !state.config.save_rules().is_empty();
+            return Ok(());
+        };
+        let log = self.create_log(state).inspect_err(|error| {
+            // If the old log may no longer be the one on disk, nothing more can be added to it.
+            if !matches!(self.folder.read_manifest(), Ok(Some(manifest)) if manifest.id == old) {
+                fail(state, error);
+            }
+        })?;
+        self.start_logging(state, log);
         Ok(())
     }
 

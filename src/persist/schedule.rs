@@ -7,7 +7,10 @@ use crate::state::State;
 
 impl Keeper {
     pub fn start_what_is_due(&mut self, state: &mut State) {
-        if self.background.running().is_some() || state.shutdown_requested {
+        if self.background.running().is_some()
+            || state.keyspace.is_being_captured()
+            || state.shutdown_requested
+        {
             return;
         }
         if self.saves.is_wanted || self.is_save_due(state) {

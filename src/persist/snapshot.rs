@@ -3,19 +3,15 @@
 use super::disk::Sequential;
 use super::manifest::LogId;
 use super::progress::{Progress, Reported};
-use super::{Access, DataError, Disk, DiskFile, FORMAT};
+use super::{Access, DataError, Disk, DiskFile, FORMAT, contents};
 use crate::REDIS_VERSION;
-use crate::config::MAX_DATABASES;
 use crate::rdb::{FileReader, FileWriter, Item};
-use crate::resp::{Writer, decode_words, parse_digits};
-use crate::state::{DbIndex, Record, Schedules, State};
+use crate::resp::parse_digits;
+use crate::state::{Record, Schedules, State};
 use std::io::{self, BufReader, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-
-const LAST_TICKET: &str = "aeddy-last-ticket";
-const SCHEDULED: &str = "aeddy-scheduled";
 
 /// Where a snapshot of ours comes from. It is kept in auxiliary fields, which Redis skips.
 #[derive(Clone, Copy, Default)]
@@ -62,34 +58,7 @@ impl Draft {
         let file = disk.open(&temporary.path, Access::Create)?;
         let sink = Sink { file, temporary, size: 0, synced: 0, is_cancelled };
         let mut draft = Self { writer: FileWriter::new(sink, &origin.facts()) };
-        draft.add_schedules(&schedules).and(Ok(draft))
-    }
-
-    /// Many entries go into one field, since Redis logs each field that it does not know.
-    fn add_schedules(&mut self, schedules: &Schedules) -> io::Result<()> {
-        const FIELD_BYTES: usize = 1 << 20;
-        if schedules.last_ticket > 0 {
-            self.writer.add_fact(LAST_TICKET, schedules.last_ticket.to_string().as_bytes())?;
-        }
-        for (db, schedule) in &schedules.by_database {
-            let mut entries = schedule.iter().peekable();
-            while entries.peek().is_some() {
-                let (mut field, mut count) = (Writer::default(), 1);
-                let words = field.open_array(10_000);
-                field.bulk_number(*db);
-                while let Some((key, ticket, fields)) =
-                    entries.next_if(|_| field.len() < FIELD_BYTES)
-                {
-                    field.bulk(key);
-                    field.bulk_pair(ticket.ms, ticket.seq);
-                    field.bulk(fields);
-                    count += 3;
-                }
-                field.close(words, count);
-                self.writer.add_fact(SCHEDULED, &field.bytes)?;
-            }
-        }
-        Ok(())
+        contents::write_schedules(&mut draft.writer, &schedules).and(Ok(draft))
     }
 
     /// The whole keyspace at once, while the loop waits.
@@ -214,63 +183,23 @@ impl Snapshot {
         }
     }
 
-    /// Keys that have expired are loaded too, since the log after it may yet renew them.
     pub fn load(mut self, state: &mut State) -> Result<(), DataError> {
-        while let Some(item) = self.next(state)? {
-            match item {
-                Item::Key { db, key, value, expires_at_ms } => {
-                    let db = self.database(state, db)?;
-                    if state.keyspace[db].get(&key).is_some() {
-                        return Err(self.damaged("it holds a key twice"));
-                    }
-                    state.keyspace.insert(db, &key, Record::new(value, expires_at_ms));
-                }
-                Item::Fact { name, value } if name == SCHEDULED.as_bytes() => {
-                    self.load_scheduled(state, &value)?
-                }
-                Item::Fact { name, value } if name == LAST_TICKET.as_bytes() => {
-                    state.keyspace.last_ticket =
-                        parse_digits(&value).unwrap_or(0).min(i64::MAX as u64);
-                }
-                Item::Fact { .. } => {}
-            }
-        }
-        Ok(())
-    }
-
-    fn load_scheduled(&self, state: &mut State, field: &[u8]) -> Result<(), DataError> {
-        let damaged = || self.damaged("its scheduled entries make no sense");
-        let words = decode_words(field).ok_or_else(damaged)?;
-        let Some((db, (entries, []))) =
-            words.split_first().map(|(db, rest)| (db, rest.as_chunks()))
-        else {
-            return Err(damaged());
-        };
-        let db = self.database(state, parse_digits(db).ok_or_else(damaged)?)?;
-        let restore = |&[key, ticket, fields]: &[&[u8]; 3]| {
-            state.keyspace.restore_scheduled(db, key, ticket, fields)
-        };
-        entries.iter().try_for_each(restore).ok_or_else(damaged)
-    }
-
-    fn database(&self, state: &State, number: u64) -> Result<DbIndex, DataError> {
-        if number >= MAX_DATABASES as u64 {
-            return Err(self.damaged("it names an impossible database"));
-        }
-        state
-            .keyspace
-            .find_db(number as usize)
-            .ok_or_else(|| DataError::TooFewDatabases { file: self.path.clone() })
-    }
-
-    fn damaged(&self, problem: &str) -> DataError {
-        DataError::damaged(&self.path, self.reader.offset(), problem)
+        let defaults = state.stream_defaults();
+        let loaded = contents::load(&mut self.reader, &mut state.keyspace, defaults, |_, _| ());
+        loaded.map_err(|error| self.explain(error))
     }
 
     fn next(&mut self, state: &State) -> Result<Option<Item>, DataError> {
-        self.reader.next(state.stream_defaults()).map_err(|error| match error.kind() {
-            ErrorKind::InvalidData => DataError::damaged(&self.path, self.reader.offset(), error),
+        self.reader.next(state.stream_defaults()).map_err(|error| self.explain(error))
+    }
+
+    fn explain(&self, error: io::Error) -> DataError {
+        match error.kind() {
+            ErrorKind::InvalidData | ErrorKind::Unsupported => {
+                DataError::damaged(&self.path, self.reader.offset(), error)
+            }
+            contents::TOO_FEW_DATABASES => DataError::TooFewDatabases { file: self.path.clone() },
             _ => error.into(),
-        })
+        }
     }
 }

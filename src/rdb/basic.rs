@@ -2,7 +2,7 @@
 //!
 //! They are written as plain sequences, which every Redis loads, and read in its packed forms too.
 
-use super::{Decoder, Encoder, ensure, invalid, listpack};
+use super::{Decoder, Encoder, ensure, invalid, listpack, unsupported, ziplist};
 use crate::collection::{Hash, List, Members, Payload, Set, SortedSet, Text};
 use crate::resp::parse_rounded;
 use crate::state::{Type, Value};
@@ -14,6 +14,9 @@ pub const SET: u8 = 2;
 pub const HASH: u8 = 4;
 pub const SORTED_SET: u8 = 5;
 const SET_OF_INTEGERS: u8 = 11;
+const SORTED_SET_ZIPLIST: u8 = 12;
+const HASH_ZIPLIST: u8 = 13;
+const LIST_OF_ZIPLISTS: u8 = 14;
 const HASH_LISTPACK: u8 = 16;
 const SORTED_SET_LISTPACK: u8 = 17;
 const LIST_OF_LISTPACKS: u8 = 18;
@@ -32,6 +35,10 @@ pub fn write<W: Write, T>(
 }
 
 pub fn read<R: Read>(input: &mut Decoder<R>, code: u8) -> io::Result<Value> {
+    let read_pack = |input: &mut Decoder<R>| match code {
+        SORTED_SET_ZIPLIST..=LIST_OF_ZIPLISTS => ziplist::to_listpack(&input.string()?),
+        _ => input.string(),
+    };
     match code {
         STRING => Ok(Text::new(&input.string()?).into_value()),
         LIST => {
@@ -45,19 +52,26 @@ pub fn read<R: Read>(input: &mut Decoder<R>, code: u8) -> io::Result<Value> {
             add_scored(set, &input.string()?, Some(f64::from_le_bytes(input.array()?)))
         }),
         SET_OF_INTEGERS => integers(&input.string()?),
-        SET_LISTPACK => packed(input, |set: &mut Set, pack| add(set, &pack.string()?, &[])),
-        HASH_LISTPACK => {
-            packed(input, |hash: &mut Hash, pack| add(hash, &pack.string()?, &pack.string()?))
+        SET_LISTPACK => {
+            packed(&read_pack(input)?, |set: &mut Set, pack| add(set, &pack.string()?, &[]))
         }
-        SORTED_SET_LISTPACK => packed(input, |set, pack| {
+        HASH_LISTPACK | HASH_ZIPLIST => packed(&read_pack(input)?, |hash: &mut Hash, pack| {
+            add(hash, &pack.string()?, &pack.string()?)
+        }),
+        SORTED_SET_LISTPACK | SORTED_SET_ZIPLIST => packed(&read_pack(input)?, |set, pack| {
             add_scored(set, &pack.string()?, parse_rounded(&pack.string()?))
         }),
         LIST_OF_LISTPACKS => counted(input, |list: &mut List, input| match input.number()? {
             1 => input.string().map(|element| list.push(&element)),
-            2 => unpack(input, |pack| pack.string().map(|element| list.push(&element))),
+            2 => unpack(&input.string()?, |pack| pack.string().map(|element| list.push(&element))),
             _ => Err(invalid("a list has a node of an unknown kind")),
         }),
-        _ => Err(invalid(format!("a value has the unknown type {code}"))),
+        LIST_OF_ZIPLISTS => counted(input, |list: &mut List, input| {
+            unpack(&read_pack(input)?, |pack| pack.string().map(|element| list.push(&element)))
+        }),
+        6 | 7 => Err(unsupported("it is of a module's type, and aeddy has no modules")),
+        22..=25 => Err(unsupported("it is a hash whose fields expire, which aeddy does not have")),
+        _ => Err(unsupported(format!("it is of type {code}, which aeddy does not have"))),
     }
 }
 
@@ -73,20 +87,19 @@ fn counted<R: Read, T: Type + Default>(
 
 /// A listpack of what `read_item` reads.
 fn packed<T: Type + Default>(
-    input: &mut Decoder<impl Read>,
+    bytes: &[u8],
     read_item: impl Fn(&mut T, &mut listpack::Reader) -> io::Result<()>,
 ) -> io::Result<Value> {
     let mut collection = T::default();
-    unpack(input, |pack| read_item(&mut collection, pack))?;
+    unpack(bytes, |pack| read_item(&mut collection, pack))?;
     Ok(collection.into_value())
 }
 
 fn unpack(
-    input: &mut Decoder<impl Read>,
+    bytes: &[u8],
     mut read_item: impl FnMut(&mut listpack::Reader) -> io::Result<()>,
 ) -> io::Result<()> {
-    let bytes = input.string()?;
-    let mut pack = listpack::Reader::new(&bytes)?;
+    let mut pack = listpack::Reader::new(bytes)?;
     while !pack.is_empty() {
         read_item(&mut pack)?;
     }

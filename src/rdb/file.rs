@@ -1,13 +1,17 @@
 //! A whole snapshot: a header, named facts about it, the keys, and a checksum.
 
 use super::{
-    Decoder, Defaults, Encoder, VERSION, ensure, invalid, read_value, type_code, write_value,
+    Decoder, Defaults, Encoder, VALKEY_VERSION, VERSION, ensure, invalid, read_value, type_code,
+    unsupported, write_value,
 };
-use crate::resp::parse_digits;
+use crate::resp::{parse_digits, quote};
 use crate::state::{Record, Value};
 use std::io::{self, Read, Write};
 
 /// The codes that stand where a value's type would.
+const SLOT_SIZES: u8 = 0xf4;
+const FUNCTION: u8 = 0xf5;
+const MODULE_DATA: u8 = 0xf7;
 const IDLE_TIME: u8 = 0xf8;
 const FREQUENCY: u8 = 0xf9;
 const AUXILIARY: u8 = 0xfa;
@@ -73,11 +77,17 @@ pub enum Item {
 pub struct FileReader<R> {
     input: Decoder<R>,
     db: u64,
+    needs_checksum: bool,
 }
 
 impl<R: Read> FileReader<R> {
     pub fn new(input: R) -> Self {
-        Self { input: Decoder::new(input), db: 0 }
+        Self { input: Decoder::new(input), db: 0, needs_checksum: true }
+    }
+
+    /// Redis can be told to write zeros in place of the checksum.
+    pub fn of_redis(input: R) -> Self {
+        Self { needs_checksum: false, ..Self::new(input) }
     }
 
     /// How far it has read.
@@ -89,9 +99,16 @@ impl<R: Read> FileReader<R> {
     pub fn next(&mut self, defaults: Defaults) -> io::Result<Option<Item>> {
         let (input, mut expires_at_ms) = (&mut self.input, None);
         if input.offset() == 0 {
-            let version = input.array::<9>()?.strip_prefix(b"REDIS").and_then(parse_digits);
-            let version = version.ok_or_else(|| invalid("it is not an RDB file"))?;
-            ensure(version <= VERSION.into(), "it is in a newer RDB format than this build reads")?;
+            let header = input.array::<9>()?;
+            let version = |name: &[u8]| header.strip_prefix(name).and_then(parse_digits);
+            let is_known = match (version(b"REDIS"), version(b"VALKEY")) {
+                (Some(version), _) => version <= VERSION.into(),
+                (_, Some(version)) => version <= VALKEY_VERSION.into(),
+                _ => return Err(invalid("it is not an RDB file")),
+            };
+            if !is_known {
+                return Err(unsupported("it is in a newer RDB format than this build reads"));
+            }
         }
         loop {
             match input.byte()? {
@@ -104,21 +121,32 @@ impl<R: Read> FileReader<R> {
                 IDLE_TIME => drop(input.number()?),
                 FREQUENCY => drop(input.byte()?),
                 END => {
-                    let expected = input.checksum();
-                    return ensure(
-                        u64::from_le_bytes(input.array()?) == expected,
-                        "its checksum is wrong",
-                    )
-                    .and(Ok(None));
+                    let (expected, found) = (input.checksum(), u64::from_le_bytes(input.array()?));
+                    let is_right = found == expected || (found == 0 && !self.needs_checksum);
+                    return ensure(is_right, "its checksum is wrong").and(Ok(None));
+                }
+                SLOT_SIZES => drop((input.number()?, input.number()?, input.number()?)),
+                FUNCTION => {
+                    let source = input.string()?;
+                    let title = source.split(|&byte| byte == b'\n').next().unwrap_or_default();
+                    return Err(unsupported(format!(
+                        "it holds the functions {}, and aeddy has none",
+                        quote(title)
+                    )));
+                }
+                MODULE_DATA => {
+                    return Err(unsupported("it holds a module's data, and aeddy has no modules"));
                 }
                 code => {
                     let key = input.string()?;
-                    return Ok(Some(Item::Key {
-                        db: self.db,
-                        key,
-                        value: read_value(input, code, defaults)?,
-                        expires_at_ms,
-                    }));
+                    let value = read_value(input, code, defaults).map_err(|error| {
+                        let key = quote(&key[..key.len().min(200)]);
+                        io::Error::new(
+                            error.kind(),
+                            format!("the key {key} in database {}: {error}", self.db),
+                        )
+                    })?;
+                    return Ok(Some(Item::Key { db: self.db, key, value, expires_at_ms }));
                 }
             }
         }

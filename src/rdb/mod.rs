@@ -9,6 +9,7 @@ mod encoder;
 mod file;
 mod listpack;
 mod stream;
+mod ziplist;
 
 pub use file::{FileReader, FileWriter, Item};
 
@@ -20,6 +21,9 @@ use encoder::Encoder;
 use std::io::{self, Read, Write};
 
 const VERSION: u16 = 14;
+
+/// Valkey numbers its versions apart from Redis's.
+const VALKEY_VERSION: u16 = 80;
 
 const CRC: CrcAlgorithm = CrcAlgorithm::Crc64Redis;
 
@@ -36,7 +40,7 @@ pub fn dump(value: &Value) -> io::Result<Vec<u8>> {
 pub fn unwrap_dump(payload: &[u8]) -> Option<&[u8]> {
     let (covered, checksum) = payload.split_last_chunk()?;
     let (body, version) = covered.split_last_chunk()?;
-    (u16::from_le_bytes(*version) <= VERSION
+    (matches!(u16::from_le_bytes(*version), 0..=VERSION | VALKEY_VERSION)
         && u64::from_le_bytes(*checksum) == crc_fast::checksum(CRC, covered))
     .then_some(body)
 }
@@ -86,6 +90,11 @@ fn read_value(decoder: &mut Decoder<impl Read>, code: u8, defaults: Defaults) ->
 
 fn invalid(what: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, what.into())
+}
+
+/// For data that is sound, and that aeddy cannot hold.
+fn unsupported(what: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, what.into())
 }
 
 fn ensure(is_so: bool, otherwise: &'static str) -> io::Result<()> {

@@ -5,8 +5,10 @@ use super::socket::Socket;
 use super::{Core, File, Listener, Timer};
 use crate::ae::{FileId, Next, Progress, Reactor};
 use crate::engine::Engine;
+use crate::replication::Follower;
 use crate::state::{ClientId, Closing, Flushed};
 use std::io::{self, ErrorKind, Read, Write};
+use std::net::TcpStream;
 use std::time::Duration;
 
 /// The most that is read from one client in one turn.
@@ -39,6 +41,7 @@ pub struct Sockets {
     /// The clients that are not being read, because the disk or a subscriber is behind.
     paused: Vec<ClientId>,
     pub(super) mailbox: Mailbox,
+    pub(super) follower: Follower,
     #[cfg(feature = "tls")]
     certificates: super::tls::Certificates,
 }
@@ -54,6 +57,7 @@ impl Sockets {
             unsent,
             paused,
             mailbox,
+            follower: Follower::default(),
             #[cfg(feature = "tls")]
             certificates: Default::default(),
         }
@@ -89,7 +93,9 @@ impl Sockets {
         engine.catch_up(&mut |_| ());
         for slot in 0..self.connections.len() {
             let id = self.connections[slot].as_ref().map(|connection| connection.id);
-            if let Some(id) = id.filter(|&id| !engine.is_running_script(id)) {
+            if let Some(id) = id.filter(|&id| {
+                !engine.is_running_script(id) && Some(id) != engine.state.replication.link.client
+            }) {
                 self.read(reactor, engine, id);
                 self.flush(reactor, engine, id);
             }
@@ -176,6 +182,36 @@ impl Sockets {
             Ok(id) => id,
             Err(refusal) => return socket.write_all(refusal.as_bytes()),
         };
+        self.register(reactor, engine, id, socket)
+    }
+
+    /// Takes up a new connection to the primary.
+    pub fn add_link(
+        &mut self,
+        reactor: &mut Reactor<Core>,
+        engine: &mut Engine,
+        stream: TcpStream,
+    ) -> io::Result<()> {
+        let (remote, config) = (stream.peer_addr()?.into(), engine.config());
+        #[cfg_attr(not(feature = "tls"), expect(unused_mut))]
+        let (mut socket, peer) = Socket::new(stream.into(), &remote, config.tcp_keepalive_seconds)?;
+        if config.tls.for_replication {
+            #[cfg(not(feature = "tls"))]
+            return Err(io::Error::other("this build has no TLS"));
+            #[cfg(feature = "tls")]
+            socket.secure(super::tls::connect(config).map_err(io::Error::other)?);
+        }
+        let id = self.follower.connect(&mut engine.state, peer);
+        self.register(reactor, engine, id, socket)
+    }
+
+    fn register(
+        &mut self,
+        reactor: &mut Reactor<Core>,
+        engine: &mut Engine,
+        id: ClientId,
+        socket: Socket,
+    ) -> io::Result<()> {
         let file = reactor
             .add_file(&mut socket.source(), File::Client(id, engine.number_of(id)))
             .inspect_err(|_| engine.disconnect(id))?;
@@ -236,9 +272,13 @@ impl Sockets {
             Ok(0) => engine.end_of_input(id),
             Ok(count) => {
                 let buffer = std::mem::take(&mut self.read_buffer);
-                engine.receive(id, &buffer[..count], &mut |engine| {
-                    self.attend_to_all(reactor, engine)
-                });
+                if Some(id) == engine.state.replication.link.client {
+                    self.follower.receive(engine, id, &buffer[..count]);
+                } else {
+                    engine.receive(id, &buffer[..count], &mut |engine| {
+                        self.attend_to_all(reactor, engine)
+                    });
+                }
                 self.read_buffer = buffer;
                 return if count < READ_BYTES && !may_hold_more {
                     Progress::ShortRead
@@ -249,6 +289,11 @@ impl Sockets {
             Err(error) if error.kind() == ErrorKind::Interrupted => return Progress::More,
             Err(error) if error.kind() == ErrorKind::WouldBlock => {}
             Err(error) => {
+                if Some(id) == engine.state.replication.link.client {
+                    engine
+                        .state
+                        .warn_now_and_then(format_args!("The link to the primary failed: {error}"));
+                }
                 log::debug!("A connection failed while being read: {error}");
                 engine.abort(id);
             }

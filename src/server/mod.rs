@@ -1,6 +1,7 @@
 //! The broker on sockets: the reactor's handler, which moves bytes between them and the engine.
 
 mod connections;
+mod dialer;
 mod listener;
 mod pipes;
 mod socket;
@@ -15,10 +16,12 @@ use crate::config::{Config, ConfigError};
 use crate::engine::Engine;
 use crate::persist::{self, DataError, Helpers, RealDisk};
 use crate::process;
+use crate::replication::Primary;
 use crate::resp::quote;
 use crate::state::{ClientId, Clock};
 use crate::trace::{Category, Tracer};
 use connections::Sockets;
+use dialer::Dialer;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -98,6 +101,8 @@ pub enum Timer {
 pub struct Core {
     pub engine: Engine,
     pub sockets: Sockets,
+    primary: Primary,
+    dialer: Dialer,
     /// The timer that is set for the engine's deadline, and that deadline.
     deadline: Option<(TimerId, Duration)>,
 }
@@ -140,11 +145,15 @@ pub fn start(mut config: Config) -> Result<(Reactor<Core>, Core, Address), Start
     if engine.state.tracer.is_some() {
         reactor.report_steps();
     }
-    let (mailbox, address) = pipes::mailbox(waker);
+    let ((mailbox, address), dialer) = (pipes::mailbox(waker.clone()), Dialer::new(waker));
     let sockets = Sockets::new(listeners, mailbox);
     #[cfg(feature = "tls")]
     let sockets = sockets.with_certificates(certificates);
-    Ok((reactor, Core { engine, sockets, deadline: None }, address))
+    Ok((
+        reactor,
+        Core { engine, sockets, primary: Primary::default(), dialer, deadline: None },
+        address,
+    ))
 }
 
 /// Says which settings will not have the effect that they seem to.
@@ -191,6 +200,7 @@ impl Handler for Core {
         match timer {
             Timer::ServerCron => {
                 self.sockets.look_for_progress(reactor, &mut self.engine);
+                self.primary.cron(&mut self.engine.state);
                 Next::After(self.engine.cron())
             }
             Timer::Deadline => {
@@ -211,6 +221,16 @@ impl Handler for Core {
             reactor.stop();
         }
         self.engine.persist();
+        self.primary.turn(&mut self.engine.state);
+        self.sockets.follower.turn(&mut self.engine);
+        if let Some(dialed) = self.dialer.turn(&self.engine.state)
+            && let Err(error) =
+                dialed.and_then(|stream| self.sockets.add_link(reactor, &mut self.engine, stream))
+        {
+            self.engine
+                .state
+                .warn_now_and_then(format_args!("Cannot connect to the primary: {error}"));
+        }
         self.sockets.flush_all(reactor, &mut self.engine);
         self.sockets.resume_paused(reactor, &mut self.engine);
         if self.engine.has_work() {
@@ -239,7 +259,9 @@ impl Handler for Core {
 impl Core {
     /// Keeps one timer set for no later than the engine's deadline. One that is early costs a turn.
     fn follow_deadline(&mut self, reactor: &mut Reactor<Self>) {
-        let Some(wanted) = self.engine.next_deadline() else { return };
+        let patience = self.primary.patience().into_iter().chain(self.sockets.follower.patience());
+        let deadlines = patience.map(|patience| self.engine.uptime() + patience);
+        let Some(wanted) = deadlines.chain(self.engine.next_deadline()).min() else { return };
         if self.deadline.is_some_and(|(_, set_for)| set_for <= wanted) {
             return;
         }

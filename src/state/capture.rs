@@ -3,8 +3,8 @@
 //! A walk copies keys in the background. A key that is about to change before the walk has reached
 //! it is copied first. Copies share their bulk with the originals, so each is cheap.
 
-use super::{Database, Keyspace, Record};
-use crate::collection::Text;
+use super::{Keyspace, Record, State};
+use crate::collection::{Text, Weigh};
 use crate::stream::Schedule;
 
 /// A key as it was when the snapshot began.
@@ -54,7 +54,7 @@ impl Keyspace {
     }
 
     pub fn begin_capture(&mut self) {
-        self.epoch += 1;
+        (self.epoch, self.is_capturing) = (self.epoch + 1, true);
         for (db, database) in self.databases.iter_mut().enumerate() {
             let remaining = database.records().len();
             database.capture = (remaining > 0).then(|| Capture {
@@ -66,18 +66,28 @@ impl Keyspace {
         }
     }
 
-    /// Walks about `steps` further. Returns the keys copied since last time, and whether that is all.
-    pub fn continue_capture(&mut self, mut steps: usize) -> (Vec<Captured>, bool) {
-        let (mut copies, mut is_complete) = (Vec::new(), true);
+    /// There is one snapshot at a time.
+    pub fn is_being_captured(&self) -> bool {
+        self.is_capturing
+    }
+
+    /// Walks on for about a third of a millisecond. Returns the keys copied since last time, and whether that is all.
+    pub fn continue_capture(&mut self) -> (Vec<Captured>, bool) {
+        let (mut copies, mut is_complete, mut steps) = (Vec::new(), true, 1500);
         for database in self.databases.iter_mut().chain(&mut self.flushed) {
             is_complete &= database.continue_capture(&mut steps, &mut copies);
         }
         (copies, is_complete)
     }
+}
 
-    /// Returns the databases that were flushed meanwhile, and were kept for the snapshot's sake.
-    pub fn end_capture(&mut self) -> Vec<Database> {
-        self.databases.iter_mut().for_each(|database| database.capture = None);
-        std::mem::take(&mut self.flushed)
+impl State {
+    /// It frees the databases that were flushed meanwhile, and were kept for the snapshot's sake.
+    pub fn end_capture(&mut self) {
+        self.keyspace.is_capturing = false;
+        self.keyspace.databases.iter_mut().for_each(|database| database.capture = None);
+        for flushed in std::mem::take(&mut self.keyspace.flushed) {
+            self.reaper.dispose(flushed.bytes(), flushed);
+        }
     }
 }

@@ -99,6 +99,9 @@ impl Transaction {
 pub enum Role {
     Ordinary,
     Monitor,
+    Replica,
+    /// This broker's link to its own primary.
+    Primary,
 }
 
 pub struct Client {
@@ -141,6 +144,8 @@ pub struct Client {
     pub(super) held: Held,
     /// The journal's position after the last of its requests that wrote to it.
     pub wrote_up_to: u64,
+    /// How much of the history its WAIT needs replicas to have.
+    pub awaited_offset: u64,
     pub(super) awaits_flush: bool,
     pub(super) closing: Option<Closing>,
     /// The uptime at which its output reached the soft limit.
@@ -186,6 +191,7 @@ impl Client {
             output: Output::default(),
             held: Held::default(),
             wrote_up_to: 0,
+            awaited_offset: 0,
             awaits_flush: false,
             closing: None,
             over_soft_limit_since: None,
@@ -201,12 +207,20 @@ impl Client {
     /// Whose output limits it has. A monitor has a replica's, so that one that stalls is dropped.
     #[inline]
     pub fn class(&self) -> ClientClass {
-        if self.role == Role::Monitor { ClientClass::Replica } else { self.listed_class() }
+        match self.role {
+            Role::Monitor | Role::Replica => ClientClass::Replica,
+            _ if self.subscriptions.is_empty() => ClientClass::Normal,
+            _ => ClientClass::PubSub,
+        }
     }
 
-    #[inline]
-    pub fn listed_class(&self) -> ClientClass {
-        if self.subscriptions.is_empty() { ClientClass::Normal } else { ClientClass::PubSub }
+    /// `None` is the type `master`.
+    pub fn listed_class(&self) -> Option<ClientClass> {
+        match self.role {
+            Role::Primary => None,
+            Role::Monitor => Some(ClientClass::Normal),
+            _ => Some(self.class()),
+        }
     }
 
     #[inline]

@@ -13,6 +13,9 @@ pub const NOTE: [&[u8]; 2] = [b"EXISTS", b"\0aeddy"];
 pub struct Journal {
     /// While nobody reads the journal, an effect costs one increment.
     is_recording: bool,
+    is_logged: bool,
+    /// Present while there are replicas to copy each step for.
+    relay: Option<Relay>,
     writer: Writer,
     /// The position of the first byte in `writer`.
     start: u64,
@@ -22,18 +25,28 @@ pub struct Journal {
     binding: u64,
 }
 
+#[derive(Default)]
+struct Relay {
+    steps: Vec<u8>,
+    /// Messages are not stored, so they are kept apart until their step has ended.
+    messages: Writer,
+}
+
 /// A command, a transaction or a piece of upkeep.
 #[derive(Default)]
 struct Step {
     offset: usize,
     effects: usize,
     is_binding: bool,
+    has_messages: bool,
 }
 
 impl Journal {
     pub fn start_recording(&mut self, position: u64) {
         *self = Self {
             is_recording: true,
+            is_logged: true,
+            relay: self.relay.take(),
             start: position,
             binding: position,
             effects: self.effects,
@@ -42,7 +55,42 @@ impl Journal {
     }
 
     pub fn stop_recording(&mut self) {
-        *self = Self { start: self.position(), effects: self.effects, ..Self::default() };
+        self.clear();
+        (self.is_logged, self.is_recording, self.binding) = (false, self.relay.is_some(), 0);
+    }
+
+    /// What is relayed next makes sense on its own: it selects its database again.
+    pub fn set_relaying(&mut self, is_relaying: bool) {
+        self.relay = is_relaying.then(|| self.relay.take().unwrap_or_default());
+        (self.is_recording, self.selected) = (self.is_logged || is_relaying, None);
+    }
+
+    pub fn is_relaying(&self) -> bool {
+        self.relay.is_some()
+    }
+
+    /// For a command that replicas run too, though it changes no data.
+    #[inline]
+    pub fn relay(&mut self, words: Args) {
+        if let Some(relay) = &mut self.relay {
+            relay.messages.bulks(words);
+            self.step.has_messages = true;
+        }
+    }
+
+    /// The steps that have ended since last time, if there are any.
+    #[inline]
+    pub(super) fn take_relayed(&mut self) -> Option<Vec<u8>> {
+        self.relay
+            .as_mut()
+            .filter(|relay| !relay.steps.is_empty())
+            .map(|relay| std::mem::take(&mut relay.steps))
+    }
+
+    pub(super) fn give_back_relayed(&mut self, mut buffer: Vec<u8>) {
+        buffer.clear();
+        buffer.shrink_to(1 << 20);
+        self.relay.iter_mut().for_each(|relay| relay.steps = std::mem::take(&mut buffer));
     }
 
     /// How many effects there have been, recorded or not.
@@ -65,7 +113,7 @@ impl Journal {
     /// The same, and for the middle of a step too. What is unread is stored all at once, so one
     /// position stands for all of it, and what waits for it can gather in one batch.
     pub fn binding_with_step(&self) -> u64 {
-        let is_open = self.step.is_binding && self.is_mid_step();
+        let is_open = self.is_logged && self.step.is_binding && self.is_mid_step();
         if is_open { self.start + 1 } else { self.binding.min(self.start + 1) }
     }
 
@@ -115,22 +163,29 @@ impl Journal {
     /// nothing more is recorded.
     pub fn abandon_step(&mut self) {
         self.writer.bytes.truncate(self.step.offset);
-        (self.is_recording, self.step.effects) = (false, 0);
+        (self.is_recording, self.step.effects, self.step.has_messages) = (false, 0, false);
     }
 
     /// If the step had several effects, they are wrapped in MULTI and EXEC, so that no reader acts
     /// on only some of them.
     #[inline]
     pub fn end_step(&mut self) {
-        if self.step.effects == 0 {
+        if self.step.effects == 0 && !self.step.has_messages {
             return;
         }
         if self.step.effects > 1 {
             self.writer.bytes.splice(self.step.offset..self.step.offset, *b"*1\r\n$5\r\nMULTI\r\n");
             self.writer.raw(b"*1\r\n$4\r\nEXEC\r\n");
         }
-        if self.step.is_binding {
+        if self.step.is_binding && self.is_logged && self.step.effects > 0 {
             self.binding = self.position();
+        }
+        if let Some(relay) = &mut self.relay {
+            relay.steps.extend_from_slice(&self.writer.bytes[self.step.offset..]);
+            relay.steps.append(&mut relay.messages.bytes);
+        }
+        if !self.is_logged {
+            self.writer.bytes.clear();
         }
         self.step = Step { offset: self.writer.len(), ..Step::default() };
     }

@@ -27,6 +27,7 @@ pub struct Keyspace {
     pub(super) flushed: Vec<Database>,
     /// How many snapshots have begun.
     pub(super) epoch: u32,
+    pub(super) is_capturing: bool,
     /// No key expires before this, so until then no command needs to check its keys.
     earliest_expiry_ms: u64,
     /// Clients are not shown keys that expired before this.
@@ -43,11 +44,12 @@ pub struct Keyspace {
 }
 
 impl Keyspace {
-    pub(super) fn new(databases: usize) -> Self {
+    pub fn new(databases: usize) -> Self {
         Self {
             databases: (0..databases).map(|_| Database::default()).collect(),
             flushed: Vec::new(),
             epoch: 0,
+            is_capturing: false,
             earliest_expiry_ms: u64::MAX,
             hidden_before_ms: 0,
             earliest_scheduled_ms: None,
@@ -219,6 +221,14 @@ impl Keyspace {
         }
         self.flushed.push(old);
         None
+    }
+
+    /// Swaps the data, and not the counters and settings. No snapshot may be under way.
+    pub(super) fn exchange(&mut self, other: &mut Self) {
+        std::mem::swap(&mut self.databases, &mut other.databases);
+        self.last_ticket = self.last_ticket.max(other.last_ticket);
+        self.recount_expiry();
+        self.recount_schedule();
     }
 
     pub fn key_count(&self) -> usize {

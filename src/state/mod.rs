@@ -9,12 +9,14 @@ mod clock;
 mod database;
 mod events;
 mod held;
+mod history;
 mod journal;
 mod keyspace;
 mod output;
 mod pause;
 mod publishing;
 mod reaper;
+mod replication;
 mod stats;
 mod store;
 mod timing;
@@ -22,7 +24,7 @@ mod value;
 mod waiters;
 mod watches;
 
-pub use capture::Schedules;
+pub use capture::{Captured, Schedules};
 pub use client::{Client, ClientId, Closing, Peer, ReplyMode, Role};
 pub use clients::{Clients, Flushed};
 pub use clock::Clock;
@@ -31,6 +33,7 @@ pub use journal::{Journal, NOTE};
 pub use keyspace::{DbIndex, Keyspace};
 pub use pause::{Pause, Paused};
 pub use publishing::{Care, Publisher};
+pub use replication::{LinkState, Replica, Stage, random_name};
 pub use stats::{CommandId, Stats, StreamTotals};
 pub use store::{Order, Store};
 pub use timing::SlowEntry;
@@ -95,6 +98,7 @@ pub struct State {
     pub acl_log: acl::Log,
     pub monitors: IndexSet<ClientId>,
     pub pause: Option<Pause>,
+    pub replication: replication::Replication,
 }
 
 impl State {
@@ -116,7 +120,8 @@ impl State {
             reaper: Reaper::default(),
             stats: Stats::default(),
             tracer: None,
-            run_id: (0..40).map(|_| random.digit(16)).collect(),
+            run_id: random_name(&mut random),
+            replication: replication::Replication::new(random_name(&mut random)),
             script: None,
             #[cfg(feature = "lua")]
             interpreter: None,
@@ -305,6 +310,7 @@ impl State {
     pub fn reset_client(&mut self, id: ClientId) {
         self.end_transaction(id);
         self.pubsub.unsubscribe_all(id, &mut self.clients[id].subscriptions);
+        self.replication.forget(id, self.clock.uptime());
         if self.clients[id].role == Role::Monitor {
             self.clients[id].role = Role::Ordinary;
             self.monitors.swap_remove(&id);

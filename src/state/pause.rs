@@ -20,7 +20,7 @@ impl State {
     /// Then nothing expires, is trimmed by a policy, is redelivered or comes due.
     #[inline]
     pub fn is_passive(&self) -> bool {
-        self.pause.is_some()
+        self.pause.is_some() || self.is_replica()
     }
 
     /// Keys that may not be deleted yet must still look as if they were.
@@ -36,6 +36,10 @@ impl State {
 
     pub fn unpause(&mut self) {
         self.pause = None;
+        self.resume_own_changes();
+    }
+
+    pub(super) fn resume_own_changes(&mut self) {
         self.keyspace.hidden_before_ms = 0;
         for id in self.clients.iter().map(|(id, _)| id).collect::<Vec<_>>() {
             self.clients.take_up_again(id);

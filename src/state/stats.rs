@@ -61,6 +61,9 @@ pub struct Stats {
     /// Refusals by ACL LOG's reason.
     pub access_denied: BTreeMap<&'static str, u64>,
     pub turns: Figures,
+    pub full_syncs: u64,
+    pub partial_syncs: u64,
+    pub refused_partial_syncs: u64,
     pub peak_memory: usize,
     /// Commands, input bytes and output bytes so far, at recent moments.
     samples: VecDeque<(Duration, [u64; 3])>,

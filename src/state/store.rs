@@ -40,6 +40,10 @@ pub enum Order {
     Sync,
     /// Start or end the log, as `appendonly` now says.
     SwitchLog,
+    /// The data is about to be replaced: finish with it.
+    Settle,
+    /// It has been: what is stored gives way to what is in memory.
+    StartAfresh,
     /// The server is to stop, unless a snapshot is asked for and fails.
     PrepareToStop {
         saves: bool,
@@ -77,7 +81,10 @@ impl State {
 
     pub fn order(&mut self, order: Order) -> Result<(), String> {
         self.with_store(|store, state| store.perform(state, order)).unwrap_or_else(|| match order {
-            Order::PrepareToStop { saves: false } | Order::Close => Ok(()),
+            Order::PrepareToStop { saves: false }
+            | Order::Close
+            | Order::Settle
+            | Order::StartAfresh => Ok(()),
             _ => Err("ERR this broker has no folder to keep data in".into()),
         })
     }

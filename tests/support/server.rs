@@ -76,6 +76,17 @@ impl Server {
         Self::start(|| Command::new(peer_program("redis-server")), &[IN_MEMORY, arguments].concat())
     }
 
+    /// `folder` is `redis`, `redis6` or `valkey`.
+    pub fn peer_in(dir: &Rc<TempDir>, folder: &str, arguments: &[&str]) -> Self {
+        let program = format!("{folder}/bin/{}-server", folder.trim_end_matches('6'));
+        let start = ["--repl-diskless-sync-delay", "0", "--save", ""];
+        Self::start_in(
+            dir,
+            || Command::new(peers_dir().join(&program)),
+            &[&start, arguments].concat(),
+        )
+    }
+
     pub fn start(program: impl Fn() -> Command, arguments: &[&str]) -> Self {
         Self::start_in(&scratch_dir(), program, arguments)
     }

@@ -1,5 +1,6 @@
 //! INFO: which sections there are, and how their lines are written.
 
+mod replication;
 mod sections;
 mod streams;
 
@@ -17,7 +18,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Memory", |report, call, _| sections::memory(report, call.state)),
     ("Persistence", |report, call, _| sections::persistence(report, call.state)),
     ("Stats", |report, call, _| sections::stats(report, call.state)),
-    ("Replication", |report, call, _| sections::replication(report, call.state)),
+    ("Replication", |report, call, _| replication::replication(report, call.state)),
     ("CPU", |report, _, _| sections::cpu(report)),
     ("Modules", |_, _, _| {}),
     ("Commandstats", |report, call, _| sections::commandstats(report, call)),

@@ -130,6 +130,9 @@ pub fn stats(report: &mut Report, state: &State) {
     report.line("instantaneous_input_kbps", format_args!("{:.2}", input / 1024.0));
     report.line("instantaneous_output_kbps", format_args!("{:.2}", output / 1024.0));
     report.line("rejected_connections", stats.rejected_connections);
+    report.line("sync_full", stats.full_syncs);
+    report.line("sync_partial_ok", stats.partial_syncs);
+    report.line("sync_partial_err", stats.refused_partial_syncs);
     report.line("expired_keys", stats.expired_keys);
     report.line("evicted_keys", 0);
     report.line("keyspace_hits", state.keyspace.hits.get());
@@ -161,15 +164,6 @@ pub fn stats(report: &mut Report, state: &State) {
     report.line("eventloop_longest_turn_usec", turns.longest_turn.as_micros());
     report.line("eventloop_timer_lateness_max_usec", turns.worst_timer_lateness.as_micros());
     super::streams::counters(report, state);
-}
-
-pub fn replication(report: &mut Report, state: &State) {
-    report.line("role", "master");
-    report.line("connected_slaves", 0);
-    report.line("master_failover_state", "no-failover");
-    report.line("master_replid", &state.run_id);
-    report.line("master_repl_offset", 0);
-    report.line("repl_backlog_active", 0);
 }
 
 pub fn cpu(report: &mut Report) {

@@ -85,8 +85,12 @@ impl<'b> Lender<'_, 'b> {
             return Err("ERR Write commands are not allowed from read-only scripts.".into());
         }
         self.call.authorize(command, words, Context::Script)?;
-        if self.is_gated && self.call.state.script.is_some_and(|script| !script.has_written) {
-            self.call.check_gates(command, words)?;
+        let state = &*self.call.state;
+        if !state.is_replaying && state.script.is_some_and(|script| !script.has_written) {
+            match self.is_gated {
+                true => self.call.check_gates(command, words)?,
+                false => self.call.check_role(spec, words)?,
+            }
         }
         if spec.has(Flag::Write) {
             self.admit_write(self.call.journal_bytes(spec, words))?;

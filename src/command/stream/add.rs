@@ -4,7 +4,7 @@ use super::ids::{INVALID_ID, parse_id, parse_references, write_id};
 use super::{find_or_create, journal_limits, notes};
 use crate::command::parse::{clamped, integer, upper};
 use crate::command::{Call, Error, Result};
-use crate::config::{Config, EventClass};
+use crate::config::EventClass;
 use crate::resp::Args;
 use crate::state::{DbIndex, Journal, State};
 use crate::stream::{
@@ -17,12 +17,17 @@ pub fn xadd(call: &mut Call, args: Args) -> Result {
     let mut options = Options::default();
     let rest = options.parse(&args[2..], true)?;
     let wanted = rest.first().map(|word| parse_new_id(word)).transpose()?;
-    if options.producer.is_some() && wanted.is_some_and(|wanted| wanted != NewId::Auto) {
+    // Redis sends such an entry on with the ID that it chose, having found it to be no duplicate.
+    let is_decided = state.is_replaying;
+    if options.producer.is_some()
+        && wanted.is_some_and(|wanted| wanted != NewId::Auto)
+        && !is_decided
+    {
         return Err(
             "ERR syntax error, IDMP/IDMPAUTO can be used only with auto-generated IDs".into()
         );
     }
-    let trim = options.trim(&state.config)?;
+    let trim = options.trim(state)?;
     let (Some(wanted), [_, fields @ ..], 3.., 1) = (wanted, rest, rest.len(), rest.len() % 2)
     else {
         return Err(Error::arity("xadd"));
@@ -42,8 +47,9 @@ pub fn xadd(call: &mut Call, args: Args) -> Result {
         (options.producer.is_some() && options.message_id.is_none()).then(|| content_key(fields));
     let identity =
         options.producer.zip(options.message_id.or(digest.as_ref().map(|digest| &digest[..])));
-    if let Some(first_id) =
-        identity.and_then(|(producer, message_id)| stream.idempotency.get(producer, message_id))
+    if let Some(first_id) = identity
+        .filter(|_| !is_decided)
+        .and_then(|(producer, message_id)| stream.idempotency.get(producer, message_id))
     {
         stream.idempotency.duplicates += 1;
         notes::duplicate(&mut state.journal, call.db, key);
@@ -126,7 +132,7 @@ pub fn xtrim(call: &mut Call, args: Args) -> Result {
     if options.retention.is_none() && options.limit.unwrap_or(0) == 0 {
         return Err("ERR syntax error, XTRIM must be called with a trimming strategy".into());
     }
-    let trim = options.trim(&call.state.config)?;
+    let trim = options.trim(call.state)?;
     let trimmed = call
         .state
         .keyspace
@@ -236,8 +242,11 @@ impl<'a> Options<'a> {
     }
 
     #[inline]
-    fn trim(&self, config: &Config) -> Result<Option<Trim>> {
+    fn trim(&self, state: &State) -> Result<Option<Trim>> {
+        let config = &state.config;
         let max_entries = match (self.limit, self.approximate) {
+            // Redis sends an approximate trim on as an exact one, and leaves its LIMIT in.
+            (_, false) if state.is_replaying => usize::MAX,
             (Some(1..), _) if self.retention.is_none() => {
                 return Err(
                     "ERR syntax error, LIMIT cannot be used without specifying a trimming strategy"

@@ -5,9 +5,12 @@ use crate::config::{ClientCertificates, Config, Tls};
 use crate::server::StartError;
 use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::server::WebPkiClientVerifier;
-use rustls::{RootCertStore, ServerConfig, ServerConnection, SupportedProtocolVersion, version};
+use rustls::{
+    ClientConfig, ClientConnection, RootCertStore, ServerConfig, ServerConnection,
+    SupportedProtocolVersion, version,
+};
 use std::error::Error;
 use std::io;
 use std::path::Path;
@@ -86,6 +89,31 @@ fn for_server(config: &Config) -> Result<Arc<ServerConfig>, StartError> {
         .map_err(blame("tls-cert-file", &tls.cert_file))?;
     server.ignore_client_order = tls.prefers_own_ciphers;
     Ok(server.into())
+}
+
+/// A session with the primary. Its certificate must name the host that `replicaof` does.
+pub fn connect(config: &Config) -> Result<Session, StartError> {
+    let tls = &config.tls;
+    let builder = ClientConfig::builder_with_provider(provider(tls))
+        .with_protocol_versions(&versions(tls))
+        .map_err(blame("tls-protocols", Path::new("")))?
+        .with_root_certificates(authorities(config)?);
+    let own = [
+        ("tls-client", [&tls.client_cert_file, &tls.client_key_file]),
+        ("tls", [&tls.cert_file, &tls.key_file]),
+    ];
+    let client = match own.into_iter().find(|(_, [cert, _])| config.path_of(cert).is_some()) {
+        None => builder.with_no_client_auth(),
+        Some((prefix, [cert, key])) => {
+            let (chain, key) = identity(config, prefix, [cert, key])?;
+            builder.with_client_auth_cert(chain, key).map_err(blame("the certificate", cert))?
+        }
+    };
+    let host: String = config.replication.primary.iter().map(|primary| &*primary.host).collect();
+    let name = ServerName::try_from(host.clone()).map_err(blame("replicaof", host.as_ref()))?;
+    ClientConnection::new(client.into(), name)
+        .map(Session::new)
+        .map_err(blame("replicaof", host.as_ref()))
 }
 
 fn provider(tls: &Tls) -> Arc<CryptoProvider> {

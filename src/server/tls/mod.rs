@@ -3,5 +3,5 @@
 mod certificates;
 mod session;
 
-pub use certificates::Certificates;
+pub use certificates::{Certificates, connect};
 pub use session::Session;

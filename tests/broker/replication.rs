@@ -17,10 +17,13 @@ pub const PEERS: [&str; 3] = ["redis", "valkey", "redis6"];
 pub fn fill(server: &Server, seed: u64, count: usize) {
     let mut generator = Generator::new(seed, &[&[STREAMS, KEYS, TRANSACTIONS], ALL_TYPES].concat());
     let mut client = server.client();
+    // Redis 6.2.6 can trim entries that are above MINID.
+    let trims_too_much = info(server, "redis_version") == "6.2.6";
     for request in (0..count).flat_map(|_| generator.requests()) {
         // Nothing may wait, or expire while the two sides are compared.
         let is_unfit = |word: &String| {
             word.contains("EXPIRE")
+                || (trims_too_much && word == "MINID")
                 || ["BLOCK", "EX", "PX", "EXAT", "PXAT", "SETEX", "PSETEX", "XSETID", "ENTRIESREAD"]
                     .contains(&&**word)
         };
@@ -172,7 +175,7 @@ fn random_data_comes_in_by_replication_and_goes_back() {
         fill(&original, seed, 300);
         follow(&ours, &original);
         fill(&original, seed + 100, 1000);
-        original.client().call("XADD once IDMP p i * f v");
+        (0..2).for_each(|_| _ = original.client().call("XADD once IDMP p i * f v"));
         catch_up(&ours, &original);
         assert_same_data(&ours, &original, &format!("{peer}, seed {seed}"));
 

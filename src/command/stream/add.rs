@@ -17,7 +17,7 @@ pub fn xadd(call: &mut Call, args: Args) -> Result {
     let mut options = Options::default();
     let rest = options.parse(&args[2..], true)?;
     let wanted = rest.first().map(|word| parse_new_id(word)).transpose()?;
-    // Redis sends such an entry on with the ID that it chose, having found it to be no duplicate.
+    // Redis sends such an entry on with the ID that it chose, and a duplicate with its `*`.
     let is_decided = state.is_replaying;
     if options.producer.is_some()
         && wanted.is_some_and(|wanted| wanted != NewId::Auto)
@@ -47,10 +47,11 @@ pub fn xadd(call: &mut Call, args: Args) -> Result {
         (options.producer.is_some() && options.message_id.is_none()).then(|| content_key(fields));
     let identity =
         options.producer.zip(options.message_id.or(digest.as_ref().map(|digest| &digest[..])));
-    if let Some(first_id) = identity
-        .filter(|_| !is_decided)
-        .and_then(|(producer, message_id)| stream.idempotency.get(producer, message_id))
-    {
+    let first_id = identity.and_then(|(producer, message_id)| match is_decided {
+        true => (wanted == NewId::Auto).then_some(StreamId::MIN),
+        false => stream.idempotency.get(producer, message_id),
+    });
+    if let Some(first_id) = first_id {
         stream.idempotency.duplicates += 1;
         notes::duplicate(&mut state.journal, call.db, key);
         write_id(&mut call.reply, first_id);

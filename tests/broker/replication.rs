@@ -31,7 +31,7 @@ pub fn fill(server: &Server, seed: u64, count: usize) {
             && !request.iter().any(|word| is_unfit(&word.to_uppercase()))
         {
             client.send(&request);
-            client.receive().unwrap();
+            assert!(client.receive().is_ok(), "seed {seed}, {request:?}: {}", server.log());
         }
     }
     client.call("DISCARD");

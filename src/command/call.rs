@@ -173,7 +173,7 @@ impl<'a> Call<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn execute_timed(&mut self, command: &Command, args: Args) {
         let is_timed_alone = self.state.start_timing(command.id, command.spec.is_quick());
         let started = self.state.clock.uptime();
@@ -188,7 +188,7 @@ impl<'a> Call<'a> {
     }
 
     /// Counts and runs a command that has been admitted.
-    #[inline]
+    #[inline(always)]
     pub(super) fn execute(&mut self, command: &Command, args: Args) {
         // A script is shown ahead of the commands that it runs.
         let is_monitored = !self.state.monitors.is_empty();
@@ -221,7 +221,7 @@ impl<'a> Call<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn run(&mut self, command: &Command, args: Args) {
         if self.state.tracer.is_some() {
             self.run_traced(command, args)
@@ -248,7 +248,7 @@ impl<'a> Call<'a> {
             .for_each(|tracer| tracer.tell(Category::Command, &text, started));
     }
 
-    #[inline]
+    #[inline(always)]
     fn run_plain(&mut self, command: &Command, args: Args) {
         if let Err(error) =
             self.prepare(command.spec, args).and_then(|()| (command.spec.handler)(self, args))

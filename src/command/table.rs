@@ -97,7 +97,7 @@ impl Table {
     }
 
     /// The command or subcommand that a request names. `args` must not be empty.
-    #[inline]
+    #[inline(always)]
     pub(super) fn resolve(&self, args: Args) -> Result<&Command> {
         let command = self.find_top_level(args[0]).ok_or_else(|| unknown_command(args))?;
         let (Some(name), [_, ..]) = (args.get(1), command.spec.subcommands) else {

@@ -146,7 +146,11 @@ impl<R: Read> FileReader<R> {
                             format!("the key {key} in database {}: {error}", self.db),
                         )
                     })?;
-                    return Ok(Some(Item::Key { db: self.db, key, value, expires_at_ms }));
+                    // Older versions of Redis can leave an empty collection behind, and skip it on loading.
+                    let expires_at_ms = expires_at_ms.take();
+                    if !value.is_void() {
+                        return Ok(Some(Item::Key { db: self.db, key, value, expires_at_ms }));
+                    }
                 }
             }
         }

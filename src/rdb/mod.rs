@@ -49,7 +49,8 @@ pub fn unwrap_dump(payload: &[u8]) -> Option<&[u8]> {
 pub fn restore(body: &[u8], defaults: Defaults) -> io::Result<Value> {
     let mut decoder = Decoder::new(body);
     let code = decoder.byte()?;
-    read_value(&mut decoder, code, defaults)
+    let value = read_value(&mut decoder, code, defaults)?;
+    ensure(!value.is_void(), "a collection is empty").and(Ok(value))
 }
 
 fn type_code(value: &Value) -> u8 {
@@ -81,11 +82,10 @@ fn write_value(out: &mut Encoder<impl Write>, value: &Value) -> io::Result<()> {
 }
 
 fn read_value(decoder: &mut Decoder<impl Read>, code: u8, defaults: Defaults) -> io::Result<Value> {
-    let value = match stream::Layout::from_code(code) {
-        Some(layout) => stream::read(decoder, layout, defaults)?.into_value(),
-        None => basic::read(decoder, code)?,
-    };
-    ensure(!value.is_void(), "a collection is empty").and(Ok(value))
+    match stream::Layout::from_code(code) {
+        Some(layout) => stream::read(decoder, layout, defaults).map(Type::into_value),
+        None => basic::read(decoder, code),
+    }
 }
 
 fn invalid(what: impl Into<String>) -> io::Error {

@@ -267,7 +267,7 @@ impl Follower {
     fn go_online(&mut self, state: &mut State, id: ClientId) {
         state.stop_timing();
         (self.phase, self.heard_at) = (Phase::Following, state.clock.uptime());
-        state.replication.link.state = LinkState::Up;
+        (state.replication.link.state, state.replication.link.failed_copies) = (LinkState::Up, 0);
         self.report(state, id);
     }
 
@@ -303,6 +303,7 @@ impl Follower {
 
     fn fail(&mut self, state: &mut State, id: ClientId, failure: Failure) {
         state.close_client(id, Closing::Now);
+        state.replication.link.failed_copies += u32::from(matches!(self.phase, Phase::Copying(..)));
         *self = Self { db: self.db, ..Self::default() };
         match failure {
             Failure::Passing(reason) => state.warn_now_and_then(format_args!(

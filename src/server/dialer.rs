@@ -34,7 +34,10 @@ impl Dialer {
             (Some(_), Some(answer)) => {
                 return answer.try_recv().ok().inspect(|_| self.answer = None);
             }
-            (Some((_, at)), None) if now - at < RETRY => return None,
+            // Each copy costs a Redis primary a fork.
+            (Some((_, at)), None) if now - at < RETRY * (1 << link.failed_copies.min(6)) => {
+                return None;
+            }
             _ => {}
         }
         let ((sender, answer), primary, waker) =

@@ -168,11 +168,14 @@ impl Journal {
 
     /// If the step had several effects, they are wrapped in MULTI and EXEC, so that no reader acts
     /// on only some of them.
-    #[inline]
+    #[inline(always)]
     pub fn end_step(&mut self) {
-        if self.step.effects == 0 && !self.step.has_messages {
-            return;
+        if self.step.effects > 0 || self.step.has_messages {
+            self.seal_step();
         }
+    }
+
+    fn seal_step(&mut self) {
         if self.step.effects > 1 {
             self.writer.bytes.splice(self.step.offset..self.step.offset, *b"*1\r\n$5\r\nMULTI\r\n");
             self.writer.raw(b"*1\r\n$4\r\nEXEC\r\n");

@@ -61,6 +61,8 @@ pub struct Link {
     pub down_since: Option<Duration>,
     /// Counts the changes of primary, so that work for an earlier one can be told apart.
     pub generation: u64,
+    /// How many full copies in a row have failed.
+    pub failed_copies: u32,
 }
 
 pub struct Replication {

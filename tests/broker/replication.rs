@@ -31,7 +31,7 @@ pub fn fill(server: &Server, seed: u64, count: usize) {
             && !request.iter().any(|word| is_unfit(&word.to_uppercase()))
         {
             client.send(&request);
-            assert!(client.receive().is_ok(), "seed {seed}, {request:?}: {}", server.log());
+            assert!(client.receive().is_ok(), "seed {seed}, {request:?}");
         }
     }
     client.call("DISCARD");
@@ -366,7 +366,9 @@ fn after_hearing(snapshot: &[u8], changes: &[u8], has_ended: impl Fn(&Server) ->
 
 #[test]
 fn a_failed_sync_leaves_the_old_data_and_a_strange_command_stops_the_link() {
-    let snapshot = |checksum: u8| [&b"REDIS0011\x00\x03new\x011\xff"[..], &[checksum; 8]].concat();
+    let snapshot = |checksum: u8| {
+        [&b"REDIS0011\x01\x05empty\x00\x00\x03new\x011\xff"[..], &[checksum; 8]].concat()
+    };
     let replica =
         after_hearing(&snapshot(1), b"", |replica| replica.log().contains("checksum is wrong"));
     assert_eq!(replica.client().call("KEYS *"), "['old']");

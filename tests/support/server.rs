@@ -139,6 +139,11 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            let log = fs::read(self.dir.path().join("log")).unwrap_or_default();
+            let end = String::from_utf8_lossy(&log[log.len().saturating_sub(1500)..]);
+            eprintln!("The log of the server on port {} ends:\n{end}", self.port);
+        }
         let _ = self.process.kill();
         let _ = self.process.wait();
     }

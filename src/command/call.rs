@@ -339,9 +339,9 @@ impl<'a> Call<'a> {
 
     /// A web page can make a browser POST to this port, and the body's lines would run as commands.
     #[cold]
-    fn drop_web_request(&mut self) {
+    pub fn drop_web_request(&mut self) {
         log::warn!("Disconnecting {}: it sent an HTTP request", self.client());
-        self.state.close_client(self.id, Closing::Now);
+        self.state.close_client(self.id, Closing::AfterReply);
     }
 
     /// Journals the request as it came, for a command whose effect depends on nothing but the data.

@@ -138,7 +138,7 @@ fn reset(call: &mut Call, _: Args) -> Result {
     }
     call.state.reset_client(call.id);
     if call.client().user.is_some() {
-        call.state.set_user(call.id, DEFAULT.into(), false);
+        call.state.set_user(call.id, DEFAULT.into(), call.state.users.are_open());
     }
     set_protocol(call, Protocol::Resp2);
     set_database(call, DbIndex::default());

@@ -4,7 +4,7 @@ use super::blocking::Patience;
 use super::parse::{is, natural, upper};
 use super::{Call, Error, Result, stream};
 use crate::resp::Args;
-use crate::state::NOTE;
+use crate::state::{NOTE, Role};
 
 impl Call<'_> {
     /// The caller ends the step. There is no reply.
@@ -17,6 +17,18 @@ impl Call<'_> {
 
     /// Redis spells some changes to data that aeddy can hold with commands that aeddy lacks.
     fn translate(&mut self, args: Args) -> Result {
+        if let Some([b"unschedule", key, tickets @ ..]) = args.strip_prefix(&NOTE)
+            && self.client().role == Role::Primary
+        {
+            // A Redis in between passes these on, though its snapshot had no scheduled entries.
+            for ticket in tickets {
+                let note = [b"unschedule", *key, ticket];
+                if stream::apply_note(self.state, self.db, &note).is_some() {
+                    self.state.journal.note(self.db, &note);
+                }
+            }
+            return Ok(());
+        }
         if let Some(note) = args.strip_prefix(&NOTE) {
             stream::apply_note(self.state, self.db, note)
                 .ok_or("it is a note that does not fit the data")?;

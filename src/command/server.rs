@@ -1,10 +1,11 @@
 //! Commands about the server as a whole.
 
 use super::Flag::*;
+use super::blocking::Patience;
 use super::parse::{integer, is, upper};
 use super::{Call, Error, Family, Flag, Keys, Result, Spec, config, info};
 use crate::resp::Args;
-use crate::state::Closing;
+use crate::state::{Awaited, Closing, Stop};
 
 const ADMIN: &[Flag] = &[Admin, NoScript, Loading, Stale];
 
@@ -57,6 +58,9 @@ fn time(call: &mut Call, _: Args) -> Result {
     Ok(())
 }
 
+const NOT_STOPPED: Error = Error::new("ERR Errors trying to SHUTDOWN. Check logs.");
+
+/// If it waits for replicas, it is tried again when the stop has been called off or has failed.
 fn shutdown(call: &mut Call, args: Args) -> Result {
     let has = |keyword| args[1..].iter().any(|word| is(word, keyword));
     let is_known =
@@ -70,15 +74,29 @@ fn shutdown(call: &mut Call, args: Args) -> Result {
     if call.state.script.is_some() && !has("NOSAVE") {
         return Err(Error::BUSY);
     }
+    if call.patience == Patience::IsWaiting {
+        if !call.state.is_stopping() {
+            return Err(NOT_STOPPED);
+        }
+        return call.wait_for(Awaited::default(), &[], args, None);
+    }
     if has("ABORT") {
-        return Err("ERR No shutdown in progress.".into());
+        return if call.state.call_off_stop() {
+            call.ok()
+        } else {
+            Err("ERR No shutdown in progress.".into())
+        };
     }
     log::info!("Stopping: {} sent SHUTDOWN", call.client());
-    if !call
-        .state
-        .request_shutdown((has("SAVE") || has("NOSAVE")).then(|| has("SAVE")), has("FORCE"))
-    {
-        return Err("ERR Errors trying to SHUTDOWN. Check logs.".into());
+    let stop = Stop {
+        saves: (has("SAVE") || has("NOSAVE")).then(|| has("SAVE")),
+        is_forced: has("FORCE"),
+    };
+    if !has("NOW") && call.state.stop_when_replicas_have_all(stop) {
+        return call.wait_for(Awaited::default(), &[], args, None);
+    }
+    if !call.state.request_shutdown(stop) {
+        return Err(NOT_STOPPED);
     }
     // With FORCE, the client has accepted that.
     call.state.unsaved = None;

@@ -162,7 +162,15 @@ fn in_order<'a>(
         ))
     };
     let mut weighed = members.into_iter().map(weigh).collect::<Result<Vec<_>>>()?;
-    weighed.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then_with(|| (a.1, a.2).cmp(&(b.1, b.2))));
+    if options.is_alphabetic {
+        // Ties keep their order, as on Redis, even when the whole is then reversed.
+        if options.is_descending {
+            weighed.reverse();
+        }
+        weighed.sort_by_key(|&(_, weight, _)| weight);
+    } else {
+        weighed.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then_with(|| a.2.cmp(b.2)));
+    }
     Ok(weighed.into_iter().map(|(_, _, member)| member).collect())
 }
 

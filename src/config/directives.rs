@@ -217,6 +217,7 @@ pub static HONOURED: &[Directive] = &[
     number!("replica-announce-port" "<port>", AtRunTime, replication.announced_port: integer(0..=u16::MAX)),
     number!("repl-backlog-size" "<size>", AtRunTime, replication.backlog_bytes: size(1..=LARGEST)),
     number!("repl-backlog-ttl" "<seconds>", AtRunTime, replication.backlog_seconds: integer(0..=INT_MAX)),
+    number!("shutdown-timeout" "<seconds>", AtRunTime, replication.shutdown_seconds: integer(0..=INT_MAX)),
     number!("repl-timeout" "<seconds>", AtRunTime, replication.timeout_seconds: integer(1..=INT_MAX)),
     number!("repl-ping-replica-period" "<seconds>", AtRunTime, replication.ping_seconds: integer(1..=INT_MAX)),
     number!("min-replicas-to-write" "<count>", AtRunTime, replication.min_replicas: integer(0..=INT_MAX as usize)),

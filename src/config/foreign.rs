@@ -123,7 +123,7 @@ static INERT: &[(&str, &str)] = &[
     ("replica-ignore-maxmemory", "yes"), ("replica-lazy-flush", "no"),
     ("sanitize-dump-payload", "no"), ("set-max-intset-entries", "512"),
     ("set-max-listpack-entries", "128"), ("set-max-listpack-value", "64"),
-    ("set-proc-title", "yes"), ("shutdown-timeout", "10"),
+    ("set-proc-title", "yes"),
     ("slot-migration-max-failover-repl-bytes", "0"), ("slowlog-entry-max-argc", "32"),
     ("slowlog-entry-max-string-len", "128"), ("syslog-facility", "local0"),
     ("syslog-ident", "redis"), ("tls-auto-reload-interval", "0"), ("tls-ciphers", ""),

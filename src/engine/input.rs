@@ -143,7 +143,13 @@ impl Engine {
                             break Stop::PutOff;
                         }
                         used += length;
-                        call.dispatch(&args);
+                        // Some methods of HTTP are commands too.
+                        match args[..] {
+                            [_, [b'/', ..], version] if version.starts_with(b"HTTP/") => {
+                                call.drop_web_request()
+                            }
+                            _ => call.dispatch(&args),
+                        }
                     }
                     Ok(Request::Incomplete) => break Stop::CannotGoOn,
                     Err(error) => call.fail_and_close(format!("ERR Protocol error: {error}")),

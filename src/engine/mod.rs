@@ -14,7 +14,7 @@ pub use steps::Steps;
 use crate::acl::{self, Users};
 use crate::command::{self, Table};
 use crate::config::{Config, ConfigError};
-use crate::state::{ClientId, Clock, Closing, Flushed, Order, Peer, State};
+use crate::state::{ClientId, Clock, Closing, Flushed, Order, Peer, State, Stop};
 use crate::trace::Category;
 use cron::Cron;
 use std::io::{self, Write};
@@ -74,7 +74,7 @@ impl Engine {
             state.stop_timing();
             let id = state.clients.add(peer, state.clock.uptime());
             if !is_host {
-                state.set_user(id, acl::DEFAULT.into(), false);
+                state.set_user(id, acl::DEFAULT.into(), state.users.are_open());
             }
             return Ok(id);
         };
@@ -259,12 +259,15 @@ impl Engine {
 
     /// Does what SHUTDOWN does. It is refused, and the log says why, if data would be lost.
     pub fn request_shutdown(&mut self) {
-        self.state.request_shutdown(None, false);
+        if !self.state.stop_when_replicas_have_all(Stop::default()) {
+            self.state.request_shutdown(Stop::default());
+        }
     }
 
     /// Stops whatever happens, and abandons any script. [`close`](Self::close) says if data was lost.
     pub fn insist_on_shutdown(&mut self) {
-        self.state.request_shutdown(self.state.script.map(|_| false), true);
+        self.state
+            .request_shutdown(Stop { saves: self.state.script.map(|_| false), is_forced: true });
     }
 
     /// Whether it is time to [close](Self::close).

@@ -2,7 +2,7 @@
 
 use super::encode;
 use super::upload::{Slice, Upload};
-use crate::state::{ClientId, Closing, Stage, State};
+use crate::state::{ClientId, Closing, LinkState, Stage, State};
 use std::io::ErrorKind;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
@@ -99,7 +99,10 @@ impl Primary {
             state.stats.refused_partial_syncs +=
                 u64::from(known.is_some_and(|(name, _)| name != b"?"));
         }
-        if state.keyspace.is_being_captured()
+        // Only a live link says which database the history has selected.
+        if (state.config.replication.primary.is_some()
+            && state.replication.link.state != LinkState::Up)
+            || state.keyspace.is_being_captured()
             || state.store.as_ref().is_some_and(|store| store.is_busy())
         {
             return;

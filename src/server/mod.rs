@@ -217,6 +217,7 @@ impl Handler for Core {
         self.engine.state.stats.turns += figures;
         self.engine.state.note_delay("eventloop", figures.longest_turn);
         self.engine.catch_up(&mut |engine| self.sockets.attend_to_all(reactor, engine));
+        self.engine.state.go_on_stopping();
         if self.engine.shutdown_requested() {
             reactor.stop();
         }

@@ -8,6 +8,7 @@ impl State {
     pub fn set_user(&mut self, id: ClientId, name: Name, has_proved_it: bool) {
         let is_unrestricted = self.users.get(&name).is_some_and(|(_, user)| user.is_unrestricted());
         let client = &mut self.clients[id];
+        client.has_proved_it = has_proved_it;
         client.is_logged_in = has_proved_it || self.users.are_open();
         client.is_trusted = client.is_logged_in && is_unrestricted;
         client.user = Some(name);
@@ -35,7 +36,7 @@ impl State {
                         client.subscriptions.names(kind).iter().all(|channel| allows(channel, kind))
                     })
             });
-            self.set_user(id, name, client.is_logged_in && may_stay);
+            self.set_user(id, name, client.has_proved_it && may_stay);
             if !may_stay {
                 // The rest of a transaction that is under way must not run with no rules at all.
                 self.clients[id].is_logged_in = false;

@@ -111,6 +111,9 @@ pub struct Client {
     pub role: Role,
     /// `None` for the broker's own clients, which no rule applies to.
     pub user: Option<Name>,
+    /// It gave a password, or came when none was needed.
+    pub has_proved_it: bool,
+    /// The same, or none is needed just now.
     pub is_logged_in: bool,
     /// It is logged in and may do everything, so that its requests need no check.
     pub is_trusted: bool,
@@ -167,6 +170,7 @@ impl Client {
             peer,
             role: Role::Ordinary,
             user: None,
+            has_proved_it: true,
             is_logged_in: true,
             is_trusted: true,
             name: Box::default(),

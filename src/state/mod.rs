@@ -17,6 +17,7 @@ mod pause;
 mod publishing;
 mod reaper;
 mod replication;
+mod shutdown;
 mod stats;
 mod store;
 mod timing;
@@ -34,6 +35,7 @@ pub use keyspace::{DbIndex, Keyspace};
 pub use pause::{Pause, Paused};
 pub use publishing::{Care, Publisher};
 pub use replication::{LinkState, Replica, Stage, random_name};
+pub use shutdown::Stop;
 pub use stats::{CommandId, Stats, StreamTotals};
 pub use store::{Order, Store};
 pub use timing::SlowEntry;
@@ -90,6 +92,7 @@ pub struct State {
     pub run_id: String,
     /// Set by SHUTDOWN, for whoever runs the engine to act on.
     pub shutdown_requested: bool,
+    stopping: Option<shutdown::Stopping>,
     /// Why the snapshot for a forced stop failed.
     pub unsaved: Option<String>,
     warned_at: Option<Duration>,
@@ -111,6 +114,7 @@ impl State {
             backpressure: Backpressure::default(),
             warned_at: None,
             unsaved: None,
+            stopping: None,
             waiters: Waiters::new(config.databases),
             watches: Watches::new(config.databases),
             journal: Journal::default(),

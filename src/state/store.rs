@@ -103,24 +103,4 @@ impl State {
         }
         self.with_store(|store, state| store.reserve(state, bytes)).unwrap_or(Ok(()))
     }
-
-    /// Gets ready to stop, saving a snapshot if asked to, or by default if there are `save` rules.
-    /// Unless `is_forced`, it keeps running rather than lose data.
-    pub fn request_shutdown(&mut self, saves: Option<bool>, is_forced: bool) -> bool {
-        if self.shutdown_requested {
-            return true;
-        }
-        let saves = saves.unwrap_or(!self.config.save_rules().is_empty());
-        let result = self.order(Order::PrepareToStop { saves });
-        self.shutdown_requested = result.is_ok() || is_forced;
-        match result {
-            Err(error) if is_forced => self.unsaved = Some(error),
-            Err(error) => log::error!(
-                "Not stopping, since data would be lost ({error}). SHUTDOWN NOSAVE stops regardless"
-            ),
-            Ok(()) if self.script.is_some() => self.journal.abandon_step(),
-            Ok(()) => {}
-        }
-        self.shutdown_requested
-    }
 }

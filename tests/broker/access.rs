@@ -43,6 +43,10 @@ fn a_password_set_at_run_time_binds_new_connections_and_lifts_protected_mode() {
     broker.given("CONFIG SET requirepass secret\nPING");
     assert_eq!(broker.call("a", "PING"), NOAUTH);
     assert!(broker.engine.connect(peer).is_ok());
+    broker.given("CONFIG SET requirepass ''");
+    assert_eq!(broker.call("a", "PING"), "+PONG");
+    broker.given("CONFIG SET requirepass other");
+    assert_eq!(broker.call("a", "PING"), NOAUTH);
 }
 
 #[test]
@@ -307,5 +311,15 @@ fn random_rules_are_described_and_judged_as_on_redis() {
         }
         agree("ACL LIST".into());
         requests.iter().for_each(|request| _ = agree(format!("ACL DRYRUN u {request}")));
+    }
+}
+
+#[test]
+fn nothing_of_a_web_request_runs_and_earlier_replies_are_kept() {
+    for start in ["POST / HTTP/1.1", "SET /k HTTP/1.1", "GET /k HTTP/1.0", "host: here"] {
+        let mut broker = Simulation::new("");
+        broker.send_bytes("a", format!("PING\r\n{start}\r\n\r\nSET k v\r\n").as_bytes());
+        assert!(broker.receive_all("a") == ["+PONG"] && broker.is_closed("a"), "{start}");
+        assert_eq!(broker.ask("DBSIZE"), ":0");
     }
 }

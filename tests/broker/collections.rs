@@ -165,3 +165,11 @@ fn every_encoding_goes_to_redis_and_back_through_dump() {
         );
     }
 }
+
+#[test]
+fn ties_under_alphabetic_weights_keep_their_order() {
+    let mut broker = Simulation::new("");
+    broker.given("RPUSH l 2 7 10 x\nSET wx a");
+    assert_eq!(broker.ask("SORT l BY w* ALPHA"), "['2' '7' '10' 'x']");
+    assert_eq!(broker.ask("SORT l BY w* ALPHA DESC"), "['x' '2' '7' '10']");
+}

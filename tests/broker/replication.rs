@@ -69,7 +69,7 @@ fn common_data(server: &Server) -> Vec<Value> {
     let mut client = server.client();
     let mut call = |line: &str| match line.split_once(' ') {
         Some(("PEXPIRETIME", key)) => {
-            Value::Line(format!(":{}", client.call(&format!("TTL {key}")).number().signum()).into())
+            Value::Line(format!(":{}", client.call(&format!("TTL {key}")).number().signum()))
         }
         Some(("XINFO", rest)) => {
             let key = rest.trim_start_matches("STREAM ").trim_end_matches(" FULL COUNT 0");
@@ -82,7 +82,7 @@ fn common_data(server: &Server) -> Vec<Value> {
                     pending.items().iter().map(|entry| format!("{:?}", &entry.items()[..2])),
                 );
             }
-            Value::Line(parts.join(" ").into())
+            Value::Line(parts.join(" "))
         }
         // Versions spell a score with different digits.
         Some(("ZRANGE", _)) => {
@@ -90,7 +90,7 @@ fn common_data(server: &Server) -> Vec<Value> {
             let scored = reply.items().chunks(2).map(|pair| {
                 format!("{} {}", pair[0], pair[1].text().parse::<f64>().unwrap() + 0.0)
             });
-            Value::Line(scored.collect::<Vec<_>>().join(" ").into())
+            Value::Line(scored.collect::<Vec<_>>().join(" "))
         }
         _ => client.call(line),
     };
@@ -259,6 +259,13 @@ fn what_policies_do_reaches_redis_and_so_does_a_snapshot_for_redis_cli() {
     );
     assert_eq!(info(&redis, "unexpected_error_replies"), "0");
 
+    let last = Server::aeddy(&[]);
+    follow(&last, &redis);
+    let ticket = client.call("XSCHEDULED jobs").items()[0].items()[0].text();
+    client.call("XSCHEDULE jobs IN 900000 f instead");
+    assert_eq!(client.call(&format!("XUNSCHEDULE jobs {ticket}")), ":1");
+    catch_up(&last, &primary);
+
     let dir = scratch_dir();
     let mut cli = std::process::Command::new(peer_program("redis-cli"));
     crate::frameworks::succeed(
@@ -401,4 +408,44 @@ fn a_link_can_be_encrypted() {
     let replica = start(&dirs[1], &["--tls-replication", "yes", "--replicaof", "127.0.0.1", &port]);
     catch_up(&replica, &primary);
     assert_same_data(&replica, &primary, "over TLS");
+}
+
+#[test]
+fn a_planned_stop_waits_for_a_replica_that_lags_and_can_be_called_off() {
+    let (mut primary, replica) = (Server::aeddy(&[]), Server::aeddy(&[]));
+    follow(&replica, &primary);
+    // SAFETY: `kill` takes no pointers, and the process is this test's own child.
+    let signal = |signal| unsafe { libc::kill(replica.process.id() as i32, signal) };
+    signal(libc::SIGSTOP);
+    let (mut writer, add) = (primary.client(), format!("XADD s * f {}", "x".repeat(100_000)));
+    (0..300).for_each(|_| _ = writer.call(&add));
+    writer.send(&["SHUTDOWN"]);
+    wait_until("it waits", || primary.client().call("SHUTDOWN ABORT") == "+OK");
+    assert!(writer.receive().unwrap().is_error());
+    writer.send(&["SHUTDOWN"]);
+    wait_until("it waits again", || primary.log().matches("Waiting up to").count() == 2);
+    signal(libc::SIGCONT);
+    assert!(primary.process.wait().unwrap().success());
+    assert_eq!(replica.client().call("XLEN s"), ":300");
+}
+
+#[test]
+fn a_replica_in_the_middle_gives_no_copy_while_its_own_link_is_down() {
+    let [primary, middle, last] = [(); 3].map(|()| Server::aeddy(&[]));
+    follow(&middle, &primary);
+    let (mut writer, mut cutter) = (primary.client(), middle.client());
+    writer.send_bytes(b"SELECT 5\r\nSET a 1\r\n");
+    wait_until("it has the key", || info(&middle, "master_repl_offset") != "0");
+    // The snapshot is asked for while the link is up, and could only begin when it is down.
+    let mut asker = middle.client();
+    let requests = "CONFIG SET masterauth wrong\r\nPSYNC ? -1\r\nCLIENT KILL TYPE master\r\n";
+    asker.send_bytes(requests.as_bytes());
+    wait_until("the link is down", || info(&middle, "master_link_status") == "down");
+    assert_eq!(info(&middle, "sync_full"), "0");
+    cutter.call("CONFIG SET masterauth ''");
+    follow(&last, &middle);
+    writer.send(&["SET", "b", "1"]);
+    wait_until("both keys are in their database", || {
+        last.client().call("INFO keyspace").text().contains("db5:keys=2")
+    });
 }

@@ -50,8 +50,7 @@ impl Catalog for Table {
         let place = |command: &Command| usize::from(command.id.0);
         if let Some(category) = name.strip_prefix(b"@") {
             let category = CATEGORIES.into_iter().find(|known| known.as_bytes() == category)?;
-            let members = self.all().filter(|command| command.categories().contains(&category));
-            return Some(members.map(place).collect());
+            return Some(self.in_category(category).map(place).collect());
         }
         match self.find(name) {
             Some(command) => {

@@ -4,6 +4,7 @@ use super::Flag::*;
 use super::access::{CATEGORIES, attempt, explain};
 use super::error::shown;
 use super::parse::{clamped, integer, is};
+use super::spec::ADMIN;
 use super::{Call, Error, Family, Flag, Result, Spec};
 use crate::acl::{self, RuleError, User, Users};
 use crate::process;
@@ -11,7 +12,6 @@ use crate::resp::{Args, Writer};
 use std::path::PathBuf;
 
 const ANYONE: &[Flag] = &[NoScript, Loading, Stale];
-const ADMIN: &[Flag] = &[Admin, NoScript, Loading, Stale];
 
 pub static FAMILY: Family = Family {
     group: "server",
@@ -125,9 +125,7 @@ fn cat(call: &mut Call, args: Args) -> Result {
             let category = CATEGORIES.into_iter().find(|category| is(name, category));
             let category =
                 category.ok_or_else(|| format!("ERR Unknown category '{}'", shown(name)))?;
-            let members =
-                call.table.all().filter(|command| command.categories().contains(&category));
-            members.map(|command| command.spec.name).collect()
+            call.table.in_category(category).map(|command| command.spec.name).collect()
         }
         _ => return Err(Error::subcommand_syntax(args)),
     };

@@ -4,6 +4,7 @@ use super::Flag::*;
 use super::blocking::{Patience, Wake, wake};
 use super::error::shown;
 use super::parse::{integer, integer_or, is, positive_or, upper};
+use super::spec::ADMIN;
 use super::{Call, Error, Family, Flag, Result, Spec};
 use crate::collection::IndexSet;
 use crate::config::ClientClass;
@@ -14,7 +15,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 const OWN: &[Flag] = &[NoScript, Loading, Stale];
-const ADMIN: &[Flag] = &[Admin, NoScript, Loading, Stale];
 
 pub static FAMILY: Family = Family {
     group: "connection",

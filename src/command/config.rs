@@ -111,7 +111,8 @@ pub fn rewrite(call: &mut Call, _: Args) -> Result {
         lines.clear();
     }
     // Left in, it would overrule whoever edits `requirepass` later.
-    lines.retain(|line| *line != Users::new(config).lines()[0]);
+    let implied = Users::new(config).lines();
+    lines.retain(|line| !implied.contains(line));
     let text = config.rewritten(file, &lines);
     text.and_then(|text| process::replace_file(file, &text))
         .map_err(|error| format!("ERR Rewriting config file: {error}"))?;

@@ -4,7 +4,7 @@ use super::parse::is;
 use super::table::Command;
 use super::{Call, Error, Flag, Result, Spec};
 use crate::resp::Args;
-use crate::state::{LinkState, Pause, Paused, Role};
+use crate::state::{Pause, Paused, Role};
 
 impl Call<'_> {
     /// Whether a request, or for EXEC any that is queued, passes `test`.
@@ -67,7 +67,7 @@ impl Call<'_> {
         } else if writes() {
             return Err("READONLY You can't write against a read only replica.".into());
         } else if !settings.serves_stale_data
-            && state.replication.link.state != LinkState::Up
+            && state.is_cut_off()
             && self.involves(spec, args, |spec, _| !spec.has(Flag::Stale))
         {
             return Err(

@@ -4,6 +4,7 @@ use super::Flag::*;
 use super::blocking::Patience;
 use super::client::addresses;
 use super::parse::{integer_or, is};
+use super::spec::ADMIN;
 use super::table::Command;
 use super::{Call, Error, Family, Flag, Result, Spec};
 use crate::config::Directive;
@@ -13,7 +14,6 @@ use std::io::Write;
 use std::time::Duration;
 
 const SLOWLOG: &[Flag] = &[Admin, Loading, Stale];
-const ADMIN: &[Flag] = &[Admin, NoScript, Loading, Stale];
 
 pub static FAMILY: Family = Family {
     group: "server",

@@ -131,7 +131,7 @@ fn sync(call: &mut Call, args: Args) -> Result {
     if call.client().role != Role::Ordinary {
         return Ok(());
     }
-    if call.state.is_replica() && call.state.replication.link.state != LinkState::Up {
+    if call.state.is_cut_off() {
         return Err("NOMASTERLINK Can't SYNC while not connected with my master".into());
     }
     let known = match args {

@@ -3,11 +3,10 @@
 use super::Flag::*;
 use super::blocking::Patience;
 use super::parse::{integer, is, upper};
-use super::{Call, Error, Family, Flag, Keys, Result, Spec, config, info};
+use super::spec::ADMIN;
+use super::{Call, Error, Family, Keys, Result, Spec, config, info};
 use crate::resp::Args;
 use crate::state::{Awaited, Closing, Stop};
-
-const ADMIN: &[Flag] = &[Admin, NoScript, Loading, Stale];
 
 pub static FAMILY: Family = Family {
     group: "server",

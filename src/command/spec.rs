@@ -6,6 +6,9 @@ use crate::resp::Args;
 /// `args[0]` is the command's name, and there are as many words as the arity promises.
 pub type Handler = fn(&mut Call, Args) -> Result;
 
+/// The flags of most commands that manage the server.
+pub const ADMIN: &[Flag] = &[Flag::Admin, Flag::NoScript, Flag::Loading, Flag::Stale];
+
 /// The commands of one file.
 pub struct Family {
     /// The group that COMMAND DOCS reports.

@@ -77,6 +77,10 @@ impl Table {
         self.commands.iter()
     }
 
+    pub(super) fn in_category(&self, category: &'static str) -> impl Iterator<Item = &Command> {
+        self.all().filter(move |command| command.categories().contains(&category))
+    }
+
     pub(super) fn top_level(&self) -> impl Iterator<Item = &Command> {
         self.all().filter(|command| !command.spec.name.contains('|'))
     }

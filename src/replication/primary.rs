@@ -2,7 +2,7 @@
 
 use super::encode;
 use super::upload::{Slice, Upload};
-use crate::state::{ClientId, Closing, LinkState, Stage, State};
+use crate::state::{ClientId, Closing, Stage, State};
 use std::io::ErrorKind;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
@@ -78,6 +78,7 @@ impl Primary {
     }
 
     fn answer(&mut self, state: &mut State, id: ClientId) {
+        let is_cut_off = state.is_cut_off();
         let (history, replica) = (&state.replication.history, &mut state.replication.replicas[&id]);
         if let Stage::Asking(known) = std::mem::replace(&mut replica.stage, Stage::Queued) {
             if let Some(missing) =
@@ -100,8 +101,7 @@ impl Primary {
                 u64::from(known.is_some_and(|(name, _)| name != b"?"));
         }
         // Only a live link says which database the history has selected.
-        if (state.config.replication.primary.is_some()
-            && state.replication.link.state != LinkState::Up)
+        if is_cut_off
             || state.keyspace.is_being_captured()
             || state.store.as_ref().is_some_and(|store| store.is_busy())
         {

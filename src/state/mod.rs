@@ -297,9 +297,14 @@ impl State {
 
     /// [Touches](Self::touch), in `db`, every key that exists in `contents`.
     pub fn touch_all(&mut self, db: DbIndex, contents: DbIndex) {
-        let exists = |key: &&[u8]| self.keyspace[contents].get(key).is_some();
+        self.touch_observed(db, |keyspace, key| keyspace[contents].get(key).is_some());
+    }
+
+    /// Touches those keys of `db` that are watched or waited for, and that `has_changed` picks.
+    fn touch_observed(&mut self, db: DbIndex, has_changed: impl Fn(&Keyspace, &[u8]) -> bool) {
         let observed = self.watches.keys(db).chain(self.waiters.keys(db));
-        let keys: Vec<Box<[u8]>> = observed.filter(exists).map(Box::from).collect();
+        let keys: Vec<Box<[u8]>> =
+            observed.filter(|key| has_changed(&self.keyspace, key)).map(Box::from).collect();
         keys.iter().for_each(|key| self.touch(db, key));
     }
 

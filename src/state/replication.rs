@@ -118,6 +118,11 @@ impl State {
         self.config.replication.primary.is_some()
     }
 
+    /// Whether it is a replica whose link is not up.
+    pub fn is_cut_off(&self) -> bool {
+        self.is_replica() && self.replication.link.state != LinkState::Up
+    }
+
     /// Those that have answered lately enough for `min-replicas-to-write`.
     pub fn good_replica_count(&self) -> usize {
         let max_lag = u64::from(self.config.replication.max_lag_seconds);
@@ -215,14 +220,7 @@ impl State {
             self.drop_replicas();
             self.replication.history =
                 History { backlog: Some([].into()), ..History::new(id, offset) };
-            for db in self.keyspace.indexes() {
-                let observed = self.watches.keys(db).chain(self.waiters.keys(db));
-                observed
-                    .map(Box::<[u8]>::from)
-                    .collect::<Vec<_>>()
-                    .iter()
-                    .for_each(|key| self.touch(db, key));
-            }
+            self.keyspace.indexes().for_each(|db| self.touch_observed(db, |_, _| true));
         }
         self.reaper.dispose(other.bytes(), other);
         stored

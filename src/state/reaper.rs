@@ -41,7 +41,8 @@ impl Reaper {
     /// The allocator keeps freed pages that lie below any that is in use. That is seen to once use
     /// has fallen by a quarter.
     pub fn follow_use(&mut self, bytes: usize, uptime: Duration) {
-        const WORTHWHILE_BYTES: usize = 1 << 20;
+        // Low, since the last few clients of a crowd can each pin a page or more.
+        const WORTHWHILE_BYTES: usize = 64 << 10;
         let (most, purged_at) = self.high_water;
         self.high_water.0 = most.max(bytes);
         if most.saturating_sub(bytes) > WORTHWHILE_BYTES.max(most / 4)

@@ -86,7 +86,7 @@ fn sentinel_fails_over_and_nothing_that_wait_confirmed_is_lost() {
         .replace(r#""10.0.0.1", 26379"#, &format!(r#""127.0.0.1", {}"#, sentinels[0].1));
     succeed(Command::new(peers_dir().join("apps/venv/bin/python")).args(["-c", &script]));
     assert_eq!(
-        new.client().call("XREVRANGE jobs + - COUNT 1").items()[0].items()[1],
+        new.ask("XREVRANGE jobs + - COUNT 1").items()[0].items()[1],
         "['task' 'resize']"
     );
 
@@ -95,7 +95,7 @@ fn sentinel_fails_over_and_nothing_that_wait_confirmed_is_lost() {
     wait_until("the old primary has rejoined", || info(&old, "role") == "slave");
     for replica in [&old, other] {
         catch_up(replica, new);
-        assert_eq!(replica.client().call("XRANGE jobs - +"), new.client().call("XRANGE jobs - +"));
+        assert_eq!(replica.ask("XRANGE jobs - +"), new.ask("XRANGE jobs - +"));
     }
     assert_eq!(info(new, "sync_partial_ok"), "1");
 }

@@ -110,7 +110,7 @@ fn exact_data(server: &Server, left_out: &[&str]) -> Vec<Value> {
 }
 
 pub fn info(server: &Server, field: &str) -> String {
-    server.client().call("INFO").info(field)
+    server.ask("INFO").info(field)
 }
 
 pub fn follow(replica: &Server, primary: &Server) {

@@ -1,7 +1,9 @@
 //! Server processes on a free loopback port, which end when they are dropped.
 
 use super::client::{Client, PATIENCE};
+use super::value::{Value, encode, words};
 use std::fs::{self, File};
+use std::io::Write;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -128,6 +130,25 @@ impl Server {
 
     pub fn log(&self) -> String {
         fs::read_to_string(self.dir.path().join("log")).unwrap()
+    }
+
+    /// A figure of `smaps_rollup`, such as `Rss`.
+    pub fn memory_bytes(&self, name: &str) -> usize {
+        let text = fs::read_to_string(format!("/proc/{}/smaps_rollup", self.process.id())).unwrap();
+        let line = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+        line.unwrap().trim_end_matches("kB").trim().parse::<usize>().unwrap() * 1024
+    }
+
+    /// For a request that only reads. A Sentinel drops a server's clients as it changes its role.
+    pub fn ask(&self, line: &str) -> Value {
+        let mut reply = None;
+        wait_until("the server answers", || {
+            let (mut client, mut request) = (self.client(), Vec::new());
+            encode(&mut request, &words(line));
+            reply = client.0.get_mut().write_all(&request).and_then(|()| client.receive()).ok();
+            reply.is_some()
+        });
+        reply.unwrap()
     }
 
     pub fn signal(&mut self, signal: i32) -> ExitStatus {

@@ -1,13 +1,15 @@
 //! Memory, as the kernel counts it, and how long one client can hold up the rest.
 
 use crate::load::{body, expect, fill, subscribers};
-use crate::machine::{ALWAYS, Contender, Mode, cpu_time, resident_bytes};
+use crate::machine::{ALWAYS, CONTENDERS, Contender, Mode, cpu_time, follow};
 use crate::support::client::Client;
 use crate::support::server::{IN_MEMORY, Server};
+use crate::target::Bound::{self, *};
 use std::time::{Duration, Instant};
 
 pub struct Row {
     pub name: &'static str,
+    pub bound: Bound,
     pub measure: fn(&Contender) -> f64,
 }
 
@@ -17,22 +19,27 @@ const ENTRIES: usize = 1_000_000;
 pub static ROWS: &[Row] = &[
     Row {
         name: "idle process, MB",
+        bound: AtMost(6.0),
         measure: |contender| resident_bytes(&contender.start(ALWAYS)) / MEGABYTE,
     },
     Row {
         name: "per stored entry, B",
+        bound: TimesBetter(1.0),
         measure: |contender| per_stored_entry(&contender.start(IN_MEMORY)),
     },
     Row {
         name: "per pending entry, B",
+        bound: AtMost(39.0),
         measure: |contender| per_pending_entry(&contender.start(IN_MEMORY)),
     },
     Row {
         name: "per string key with a 64 B value, B",
+        bound: Unset,
         measure: |contender| per_key(contender, &format!("SET @ {:064}", 0)),
     },
     Row {
         name: "per hash of 5 short fields, B",
+        bound: Unset,
         measure: |contender| {
             per_key(
                 contender,
@@ -42,36 +49,44 @@ pub static ROWS: &[Row] = &[
     },
     Row {
         name: "per sorted set of 5 short members, B",
+        bound: Unset,
         measure: |contender| {
             per_key(contender, "ZADD @ 1 job:1 2.5 job:2 30 job:3 1800000000000 job:4 5 job:5")
         },
     },
     Row {
         name: "per idle subscriber with its own channel, B",
+        bound: AtMost(1000.0),
         measure: |contender| per_subscriber(&contender.start(IN_MEMORY)),
     },
     Row {
         name: "200 stalled subscribers, 12 MB published in 1,000 B messages, MB",
+        bound: AtMost(80.0),
         measure: |contender| stalled_subscribers(&contender.start(IN_MEMORY)),
     },
     Row {
         name: "longest pause, with nothing to do (the machine's noise), ms",
+        bound: Unset,
         measure: |contender| longest_pause(&contender.start(IN_MEMORY), "XLEN jobs"),
     },
     Row {
         name: "longest pause, DEL of 3 million entries, ms",
+        bound: AtMost(2.0),
         measure: |contender| longest_pause(&contender.start(IN_MEMORY), "DEL jobs"),
     },
     Row {
         name: "longest pause, XTRIM of 3 million entries, ms",
+        bound: AtMost(2.0),
         measure: |contender| longest_pause(&contender.start(IN_MEMORY), "XTRIM jobs MAXLEN 10"),
     },
     Row {
         name: "longest pause, compaction of 3 million entries, ms",
+        bound: AtMost(2.0),
         measure: |contender| longest_pause(&contender.start(UNCOMPACTED), "BGREWRITEAOF"),
     },
     Row {
         name: "idle CPU, a million overdue pending entries, %",
+        bound: Unset,
         measure: |contender| {
             idle_percent(contender, |client| {
                 fill(client, ENTRIES);
@@ -84,6 +99,7 @@ pub static ROWS: &[Row] = &[
     },
     Row {
         name: "idle CPU, 100,000 streams with a pending entry each, %",
+        bound: Unset,
         measure: |contender| {
             idle_percent(contender, |client| {
                 for request in [
@@ -98,6 +114,7 @@ pub static ROWS: &[Row] = &[
     },
     Row {
         name: "idle CPU, a million scheduled entries, %",
+        bound: Unset,
         measure: |contender| match contender.name {
             "aeddy" => idle_percent(contender, |client| {
                 repeat(client, "XSCHEDULE jobs IN 3600000 name @", ENTRIES)
@@ -105,7 +122,21 @@ pub static ROWS: &[Row] = &[
             _ => f64::NAN,
         },
     },
-    Row { name: "restart from a log of 1 million entries, ms", measure: restart },
+    Row {
+        name: "restart from a log of 1 million entries, ms",
+        bound: TimesBetter(3.0),
+        measure: restart,
+    },
+    Row {
+        name: "start from Redis's snapshot of 1 million entries, ms",
+        bound: Unset,
+        measure: import,
+    },
+    Row {
+        name: "full copy of 1 million entries to a replica, ms",
+        bound: Unset,
+        measure: full_copy,
+    },
 ];
 
 const UNCOMPACTED: Mode = &[
@@ -161,10 +192,40 @@ fn restart(contender: &Contender) -> f64 {
     let mut server = contender.start(UNCOMPACTED);
     fill(&mut server.client(), ENTRIES);
     server.signal(libc::SIGKILL);
+    time_start(contender, &server, UNCOMPACTED)
+}
+
+fn time_start(contender: &Contender, stopped: &Server, mode: Mode) -> f64 {
     let start = Instant::now();
-    let server = contender.start_in(&server.dir, UNCOMPACTED);
+    let server = contender.start_in(&stopped.dir, mode);
     assert_eq!(server.client().call("XLEN jobs").number() as usize, ENTRIES);
     start.elapsed().as_secs_f64() * 1000.0
+}
+
+/// Valkey cannot read what Redis 8.8 writes.
+fn import(contender: &Contender) -> f64 {
+    if contender.name == "Valkey" {
+        return f64::NAN;
+    }
+    let mut redis = CONTENDERS[1].start(IN_MEMORY);
+    fill(&mut redis.client(), ENTRIES);
+    assert_eq!(redis.client().call("SAVE"), "+OK");
+    redis.signal(libc::SIGKILL);
+    time_start(contender, &redis, &["--appendonly", "no"])
+}
+
+fn full_copy(contender: &Contender) -> f64 {
+    let mode = [IN_MEMORY, &["--repl-diskless-sync-delay", "0"]].concat();
+    let [primary, replica] = [(); 2].map(|()| contender.start(&mode));
+    fill(&mut primary.client(), ENTRIES);
+    let start = Instant::now();
+    follow(&replica, &primary);
+    assert_eq!(replica.client().call("XLEN jobs").number() as usize, ENTRIES);
+    start.elapsed().as_secs_f64() * 1000.0
+}
+
+fn resident_bytes(server: &Server) -> f64 {
+    server.memory_bytes("Rss") as f64
 }
 
 /// How much the server grows during `work`, measured while what that returns is still alive.

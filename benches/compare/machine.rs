@@ -1,6 +1,6 @@
 //! The servers, the cores that they and the load run on, and what the kernel says they used.
 
-use crate::support::server::{AEDDY, Server, peer_program, scratch_dir};
+use crate::support::server::{AEDDY, Server, peer_program, scratch_dir, wait_until};
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -21,6 +21,10 @@ pub static CONTENDERS: [Contender; 3] = [
     Contender { name: "Redis", program: || peer_program("redis-server") },
     Contender { name: "Valkey", program: || peer_program("valkey-server") },
 ];
+
+/// This program, when it is started as the [floor](crate::floor).
+pub static FLOOR: Contender =
+    Contender { name: "floor", program: || std::env::current_exe().unwrap() };
 
 /// How a server keeps its data. All else is as it comes, automatic compaction included.
 pub type Mode = &'static [&'static str];
@@ -81,17 +85,19 @@ pub fn cpu_time(server: &Server) -> Duration {
     own + Duration::from_secs_f64(children.iter().sum())
 }
 
+pub fn follow(replica: &Server, primary: &Server) {
+    replica.client().call(&format!("REPLICAOF 127.0.0.1 {}", primary.port));
+    wait_until("the link is up", || {
+        replica.ask("INFO replication").info("master_link_status") == "up"
+    });
+}
+
 /// Lets a compaction that a run has set off come to its end, so that its cost is counted.
 pub fn await_compaction(server: &Server) {
     let mut client = server.client();
     while client.call("INFO persistence").info("aof_rewrite_in_progress") == "1" {
         std::thread::sleep(Duration::from_millis(20));
     }
-}
-
-pub fn resident_bytes(server: &Server) -> f64 {
-    let field = proc_field(&format!("/proc/{}/smaps_rollup", server.process.id()), "Rss");
-    field.trim_end_matches(" kB").parse::<f64>().unwrap() * 1024.0
 }
 
 fn proc_field(path: &str, name: &str) -> String {

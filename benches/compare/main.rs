@@ -4,16 +4,22 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod chart;
+mod floor;
 mod footprint;
 mod latency;
 mod load;
 mod machine;
 mod redis_benchmark;
+mod survey;
+mod target;
 mod workloads;
 
 use clap::Parser;
-use machine::{CONTENDERS, Contender};
+use machine::{CONTENDERS, Contender, FLOOR};
+use std::path::PathBuf;
 use std::time::Duration;
+use target::Target;
 use workloads::{WORKLOADS, Workload};
 
 /// Starts aeddy, Redis and Valkey in turn, and prints what each workload costs them.
@@ -25,11 +31,23 @@ struct Options {
     /// Scales the length of each run.
     #[arg(long, default_value_t = 1.0)]
     scale: f64,
+    /// Runs the survey of all commands, sizes and interfaces, in place of the other tables.
+    #[arg(long)]
+    survey: bool,
+    /// Draws the workloads' ratios into this SVG file.
+    #[arg(long)]
+    chart: Option<PathBuf>,
     /// Runs only the rows whose name contains one of these.
     only: Vec<String>,
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,
+}
+
+impl Options {
+    fn wants(&self, name: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|part| name.contains(part))
+    }
 }
 
 /// What one run of a workload found.
@@ -52,85 +70,98 @@ impl Sample {
 }
 
 fn main() {
+    if let Some(port) = std::env::args().skip_while(|word| word != "--port").nth(1) {
+        return floor::serve(port.parse().unwrap()).unwrap();
+    }
     let options = Options::parse();
-    let is_wanted =
-        |name: &str| options.only.is_empty() || options.only.iter().any(|part| name.contains(part));
     machine::pin_load();
-    println!("{}\n", machine::describe());
-
-    println!(
-        "| workload | server | CPU ns/op | ops/s | p50 µs | p95 µs | p99 µs | CPU: better peer ÷ aeddy | ops/s: aeddy ÷ better peer |"
+    println!("{}", machine::describe());
+    if options.survey {
+        return survey::print(&options);
+    }
+    print_heading(
+        "workload | CPU ns: aeddy | Redis | Valkey | better peer ÷ aeddy | ops/s: aeddy | ÷ better peer | p50, p95, p99 µs: aeddy | Redis | target",
     );
-    println!("| --- | --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |");
-    for workload in WORKLOADS.iter().filter(|workload| is_wanted(workload.name)) {
-        print_workload(workload, &options);
+    let wanted = WORKLOADS.iter().filter(|workload| options.wants(workload.name));
+    let bars: Vec<_> = wanted.map(|workload| print_workload(workload, &options)).collect();
+    if let Some(path) = &options.chart {
+        std::fs::write(path, chart::draw(&bars)).unwrap();
     }
+    print_latency(&options);
+    print_footprint(&options);
+}
 
-    println!("\n| publish to delivery, µs | p50 | p99 | p99.9 |\n| --- | ---: | ---: | ---: |");
-    let routes: Vec<_> = latency::ROUTES
-        .iter()
-        .filter(|route| is_wanted(&format!("latency: {}", route.name)))
-        .collect();
-    for (route, figures) in
-        routes.iter().zip(latency::measure(&routes, options.rounds, options.scale))
-    {
-        println!(
-            "| {} | {} |",
-            route.name,
-            figures.map(|figure| format!("{figure:.2}")).join(" | ")
-        );
-    }
+fn print_heading(columns: &str) {
+    println!("\n| {columns} |\n| --- |{}", " ---: |".repeat(columns.matches('|').count()));
+}
 
-    println!("\n| memory and pauses | aeddy | Redis | Valkey |\n| --- | ---: | ---: | ---: |");
-    for row in footprint::ROWS.iter().filter(|row| is_wanted(row.name)) {
-        let figures =
-            in_turn(options.rounds.min(3), |contender| (row.measure)(contender), |&figure| figure);
-        println!(
-            "| {} | {} |",
-            row.name,
-            figures
-                .map(|figure| if figure.is_nan() { String::new() } else { format!("{figure:.1}") })
-                .join(" | ")
-        );
+fn print_workload(workload: &Workload, options: &Options) -> chart::Bar {
+    let floor = (workload.target == Target::NearFloor).then_some(&FLOOR);
+    let contenders: Vec<_> = CONTENDERS.iter().chain(floor).collect();
+    let run = |server: &&Contender| (workload.run)(&server.start(workload.mode), options.scale);
+    let samples = in_turn(options.rounds, &contenders, run, Sample::cpu_ns);
+    let [ours, redis, valkey, floor @ ..] = &samples[..] else { unreachable!() };
+    let cpu_ratio = redis.cpu_ns().min(valkey.cpu_ns()) / ours.cpu_ns();
+    let rate_ratio = ours.rate() / redis.rate().max(valkey.rate());
+    let (goal, is_met) = match workload.target {
+        Target::Cpu(ratio) => (format!("{ratio}x"), cpu_ratio >= ratio),
+        Target::Throughput(ratio) => (format!("{ratio}x the ops/s"), rate_ratio >= ratio),
+        Target::NearFloor => {
+            let floor = floor[0].cpu_ns();
+            (format!("within 10% of the floor, {floor:.0}"), ours.cpu_ns() <= 1.1 * floor)
+        }
+    };
+    let cpu = [ours, redis, valkey].map(|sample| format!("{:.0}", sample.cpu_ns())).join(" | ");
+    let latency =
+        |sample: &Sample| sample.latency.map(|time| time.as_micros().to_string()).join(", ");
+    println!(
+        "| {} | {cpu} | **{cpu_ratio:.2}x** | {:.0} | {rate_ratio:.2}x | {} | {} | {} |",
+        workload.name,
+        ours.rate(),
+        latency(ours),
+        latency(redis),
+        target::verdict(&goal, is_met)
+    );
+    chart::Bar { name: workload.name, ratio: cpu_ratio }
+}
+
+fn print_latency(options: &Options) {
+    print_heading("publish to delivery, µs | p50 | p99 | p99.9");
+    let is_wanted = |route: &&latency::Route| options.wants(&format!("latency: {}", route.name));
+    let routes: Vec<_> = latency::ROUTES.iter().filter(is_wanted).collect();
+    let results = latency::measure(&routes, options.rounds, options.scale);
+    for (route, figures) in routes.iter().zip(results) {
+        let figures = figures.map(|figure| format!("{figure:.2}"));
+        println!("| {} | {} |", route.name, figures.join(" | "));
     }
 }
 
-fn print_workload(workload: &Workload, options: &Options) {
-    let run =
-        |contender: &Contender| (workload.run)(&contender.start(workload.mode), options.scale);
-    let samples = in_turn(options.rounds, run, Sample::cpu_ns);
-    let [ours, redis, valkey] = samples.each_ref().map(Sample::cpu_ns);
-    let [our_rate, redis_rate, valkey_rate] = samples.each_ref().map(Sample::rate);
-    let mut heading = Some((
-        workload.name,
-        format!(
-            "**{:.2}x** | {:.2}x",
-            redis.min(valkey) / ours,
-            our_rate / redis_rate.max(valkey_rate)
-        ),
-    ));
-    for (contender, sample) in CONTENDERS.iter().zip(samples) {
-        let ((name, ratio), rate) = (heading.take().unwrap_or(("", "|".into())), sample.rate());
-        let latency = sample.latency.map(|time| time.as_micros().to_string()).join(" | ");
-        println!(
-            "| {name} | {} | {:.0} | {rate:.0} | {latency} | {ratio} |",
-            contender.name,
-            sample.cpu_ns()
-        );
+fn print_footprint(options: &Options) {
+    print_heading("memory and pauses | aeddy | Redis | Valkey | target");
+    for row in footprint::ROWS.iter().filter(|row| options.wants(row.name)) {
+        let figures = in_turn(options.rounds, &CONTENDERS, row.measure, |&figure| figure);
+        let shown =
+            |figure: &f64| if figure.is_nan() { String::new() } else { format!("{figure:.1}") };
+        let cells: Vec<_> = figures.iter().map(shown).collect();
+        let verdict = row.bound.judge(figures[0], figures[1].min(figures[2]));
+        println!("| {} | {} | {verdict} |", row.name, cells.join(" | "));
     }
 }
 
 /// Each server's median result. They take turns, so a noisy minute falls on all alike.
-fn in_turn<T>(rounds: usize, run: impl Fn(&Contender) -> T, figure: impl Fn(&T) -> f64) -> [T; 3] {
-    let mut results = CONTENDERS.each_ref().map(|_| Vec::new());
+fn in_turn<S, T>(
+    rounds: usize,
+    servers: &[S],
+    run: impl Fn(&S) -> T,
+    figure: impl Fn(&T) -> f64,
+) -> Vec<T> {
+    let mut results: Vec<_> = servers.iter().map(|_| Vec::new()).collect();
     for _ in 0..rounds.max(1) {
-        CONTENDERS
-            .iter()
-            .zip(&mut results)
-            .for_each(|(contender, results)| results.push(run(contender)));
+        servers.iter().zip(&mut results).for_each(|(server, results)| results.push(run(server)));
     }
-    results.map(|mut results| {
+    let median = |mut results: Vec<T>| {
         results.sort_by(|a, b| figure(a).total_cmp(&figure(b)));
         results.swap_remove(results.len() / 2)
-    })
+    };
+    results.into_iter().map(median).collect()
 }

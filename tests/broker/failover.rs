@@ -85,10 +85,7 @@ fn sentinel_fails_over_and_nothing_that_wait_confirmed_is_lost() {
     let script = block_after("A client that")
         .replace(r#""10.0.0.1", 26379"#, &format!(r#""127.0.0.1", {}"#, sentinels[0].1));
     succeed(Command::new(peers_dir().join("apps/venv/bin/python")).args(["-c", &script]));
-    assert_eq!(
-        new.ask("XREVRANGE jobs + - COUNT 1").items()[0].items()[1],
-        "['task' 'resize']"
-    );
+    assert_eq!(new.ask("XREVRANGE jobs + - COUNT 1").items()[0].items()[1], "['task' 'resize']");
 
     let mut old = Server::aeddy_in(&primary.dir, &["--port", &primary.port.to_string()]);
     old.port = primary.port;

@@ -397,12 +397,13 @@ fn a_failed_sync_leaves_the_old_data_and_a_strange_command_stops_the_link() {
 fn a_link_can_be_encrypted() {
     let (dirs, port) =
         ([scratch_dir(), scratch_dir()], crate::support::server::free_port().to_string());
-    crate::tls::make_certificates(dirs[0].path());
+    crate::support::tls::make_certificates(dirs[0].path());
     for name in ["ca", "cert", "key"] {
         std::fs::copy(dirs[0].path().join(name), dirs[1].path().join(name)).unwrap();
     }
-    let start =
-        |dir, arguments: &[&str]| Server::aeddy_in(dir, &[&crate::tls::FILES, arguments].concat());
+    let start = |dir, arguments: &[&str]| {
+        Server::aeddy_in(dir, &[&crate::support::tls::FILES, arguments].concat())
+    };
     let primary = start(&dirs[0], &["--tls-port", &port]);
     fill(&primary, 0, 10);
     let replica = start(&dirs[1], &["--tls-replication", "yes", "--replicaof", "127.0.0.1", &port]);

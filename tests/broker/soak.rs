@@ -85,5 +85,7 @@ fn a_crowd_loses_nothing_and_leaves_nothing_behind() {
     wait_until("the count of memory is back", || {
         figure(&mut admin, "used_memory") < used_before + (100 << 10)
     });
-    wait_until("most of the memory is back", || resident() < resident_before.midpoint(resident_at_most));
+    wait_until("most of the memory is back", || {
+        resident() < resident_before.midpoint(resident_at_most)
+    });
 }

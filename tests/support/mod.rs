@@ -2,4 +2,6 @@
 
 pub mod client;
 pub mod server;
+#[cfg(feature = "tls")]
+pub mod tls;
 pub mod value;

@@ -1,13 +1,13 @@
 //! Between replies and Lua's values, by Redis's rules.
 
+use super::lua::{Error, Result, Stack, Table, Value};
 use super::{failure, run};
 use crate::resp::{Protocol, Token, Writer};
-use mlua::{Error, IntoLua, Lua, LuaString, Result, Table, Value};
 
 const MAX_DEPTH: usize = 1000;
 
 /// What a script has returned.
-pub fn write_reply(value: &Value, reply: &mut Writer) -> Result<()> {
+pub fn write_reply(value: Value, reply: &mut Writer) -> Result {
     Encoder { start: reply.len(), reply }.value(value, 0)
 }
 
@@ -17,11 +17,10 @@ struct Encoder<'a> {
 }
 
 impl Encoder<'_> {
-    fn value(&mut self, value: &Value, depth: usize) -> Result<()> {
+    fn value(&mut self, value: Value, depth: usize) -> Result {
         let reply = &mut *self.reply;
-        match *value {
-            Value::String(ref text) => reply.bulk(text.as_bytes()),
-            Value::Integer(number) => reply.integer(truncated(number as f64)),
+        match value {
+            Value::String(text) => reply.bulk(text),
             Value::Number(number) => reply.integer(truncated(number)),
             Value::Boolean(truth) => match run::with(|run, _| run.protocol) {
                 Protocol::Resp2 => reply.integer_or_null(truth.then_some(1)),
@@ -30,19 +29,29 @@ impl Encoder<'_> {
             Value::Table(_) if depth > MAX_DEPTH => {
                 return Err(failure::refusal("ERR reached lua stack limit"));
             }
-            Value::Table(ref table) => self.table(table, depth + 1)?,
+            Value::Table(table) => self.table(table, depth + 1)?,
             _ => reply.null(),
         }
         if depth > 0 { run::check_output(self.reply.len() - self.start) } else { Ok(()) }
     }
 
-    fn table(&mut self, table: &Table, depth: usize) -> Result<()> {
-        if self.tagged(table, depth)? {
-            return Ok(());
+    fn table(&mut self, table: Table, depth: usize) -> Result {
+        const TAGS: [&str; 7] =
+            ["err", "ok", "double", "big_number", "verbatim_string", "map", "set"];
+        // One look at each key of a short array is quicker than looking for each tag.
+        let guess = table.len();
+        if guess > TAGS.len() || !table.all(|key, _| Ok(matches!(key, Value::Number(_))))? {
+            for tag in TAGS {
+                if table.field(tag, |value| self.tagged(tag, value, depth))? {
+                    return Ok(());
+                }
+            }
         }
-        let (array, mut len) = (self.reply.open_array(table.raw_len()), 0);
-        for item in table.sequence_values() {
-            self.value(&item?, depth)?;
+        let (array, mut len) = (self.reply.open_array(guess), 0);
+        while table.item(len + 1, |item| match item {
+            Value::Nil => Ok(false),
+            _ => self.value(item, depth).map(|()| true),
+        })? {
             len += 1;
         }
         self.reply.close(array, len);
@@ -50,93 +59,79 @@ impl Encoder<'_> {
     }
 
     /// Writes a table like `{ok = "OK"}`. Returns whether it is one.
-    fn tagged(&mut self, table: &Table, depth: usize) -> Result<bool> {
-        // Nearly every table is a plain array, and one walk tells that sooner than seven lookups.
-        let mut has_names = false;
-        table.for_each(|key: Value, _: Ignored| {
-            has_names |= key.is_string();
-            Ok(())
-        })?;
-        if !has_names {
-            return Ok(false);
-        }
-        let field = |name| table.raw_get::<Value>(name);
-        if let Value::String(text) = field("err")? {
-            self.reply.error(text.as_bytes());
-        } else if let Value::String(text) = field("ok")? {
-            self.reply.simple(text.as_bytes());
-        } else if let Some(number) = super::libraries::number(&field("double")?) {
-            self.reply.double(number);
-        } else if let Value::String(digits) = field("big_number")? {
-            self.reply.big_number(&digits.as_bytes());
-        } else if let Value::Table(inner) = field("verbatim_string")?
-            && let (Value::String(format), Value::String(text)) =
-                (inner.raw_get("format")?, inner.raw_get("string")?)
-        {
-            let format =
-                std::array::from_fn(|at| format.as_bytes().get(at).copied().unwrap_or(b' '));
-            self.reply.verbatim_as(format, &text.as_bytes());
-        } else if let Value::Table(map) = field("map")? {
-            self.reply.map(map.pairs::<Ignored, Ignored>().count());
-            for pair in map.pairs() {
-                <[Value; 2]>::from(pair?).iter().try_for_each(|value| self.value(value, depth))?;
+    fn tagged(&mut self, tag: &str, value: Value, depth: usize) -> Result<bool> {
+        match (value, tag) {
+            (Value::String(text), "err") => self.reply.error(text),
+            (Value::String(text), "ok") => self.reply.simple(text),
+            (Value::Number(number), "double") => self.reply.double(number),
+            (Value::String(digits), "big_number") => self.reply.big_number(digits),
+            (Value::Table(parts), "verbatim_string") => {
+                return parts.field("format", |format| {
+                    parts.field("string", |text| Ok(self.verbatim(format, text)))
+                });
             }
-        } else if let Value::Table(set) = field("set")? {
-            self.reply.set(set.pairs::<Ignored, Ignored>().count());
-            set.pairs::<Value, Ignored>().try_for_each(|pair| self.value(&pair?.0, depth))?;
-        } else {
-            return Ok(false);
+            (Value::Table(map), "map") => {
+                self.reply.map(map.count()?);
+                map.for_each(|key, value| {
+                    self.value(key, depth).and_then(|()| self.value(value, depth))
+                })?;
+            }
+            (Value::Table(set), "set") => {
+                self.reply.set(set.count()?);
+                set.for_each(|member, _| self.value(member, depth))?;
+            }
+            _ => return Ok(false),
         }
         Ok(true)
     }
+
+    fn verbatim(&mut self, format: Value, text: Value) -> bool {
+        let (Value::String(format), Value::String(text)) = (format, text) else { return false };
+        self.reply
+            .verbatim_as(std::array::from_fn(|at| format.get(at).copied().unwrap_or(b' ')), text);
+        true
+    }
 }
 
-pub type Ignored = bool;
-
 /// As x86 does it: what does not fit becomes the lowest integer.
-pub fn truncated(number: f64) -> i64 {
+fn truncated(number: f64) -> i64 {
     if number.abs() < -(i64::MIN as f64) { number as i64 } else { i64::MIN }
 }
 
-/// Reads one of the broker's own replies from the front of `input`.
-pub fn read_reply(lua: &Lua, input: &mut &[u8]) -> Result<Value> {
-    let tagged = |tag, value| lua.create_table_from([(tag, value)]).map(Value::Table);
-    let string = |bytes| LuaString::wrap(bytes).into_lua(lua);
-    match Token::read(input).ok_or_else(|| Error::runtime("a reply cannot be read"))? {
-        Token::Status(text) => tagged("ok", string(text)?),
-        Token::Error(text) => tagged("err", string(text)?),
-        Token::Double(number) => tagged("double", Value::Number(number)),
-        Token::Integer(number) => Ok(Value::Number(number as f64)),
-        Token::Null(Protocol::Resp2) => Ok(Value::Boolean(false)),
-        Token::Null(Protocol::Resp3) => Ok(Value::Nil),
-        Token::Bulk(text) => string(text),
-        Token::Verbatim { format, text } => {
-            let parts = [("format", string(format)?), ("string", string(text)?)];
-            tagged("verbatim_string", Value::Table(lua.create_table_from(parts)?))
-        }
-        token @ (Token::Map(len) | Token::Set(len)) => {
-            let (table, is_map) =
-                (lua.create_table_with_capacity(0, len)?, token == Token::Map(len));
-            for _ in 0..len {
-                let key = read_reply(lua, input)?;
-                table.raw_set(
-                    key,
-                    if is_map { read_reply(lua, input)? } else { Value::Boolean(true) },
-                )?;
-            }
-            tagged(if is_map { "map" } else { "set" }, Value::Table(table))
-        }
-        Token::Array(len) => lua
-            .create_sequence_from((0..len).map(|_| Item(read_reply(lua, input))))
-            .map(Value::Table),
+/// Pushes one of the broker's own replies, from the front of `input`.
+pub fn push_reply(stack: Stack, input: &mut &[u8]) -> Result {
+    match Token::read(input).ok_or_else(|| Error::Text("a reply cannot be read".into()))? {
+        Token::Status(text) => stack.push_tagged("ok", || stack.push(text)),
+        Token::Error(text) => stack.push_tagged("err", || stack.push(text)),
+        Token::Double(number) => stack.push_tagged("double", || stack.push(number)),
+        Token::Integer(number) => stack.push(number as f64),
+        Token::Null(Protocol::Resp2) => stack.push(false),
+        Token::Null(Protocol::Resp3) => stack.push(Value::Nil),
+        Token::Bulk(text) => stack.push(text),
+        Token::Verbatim { format, text } => stack.push_tagged("verbatim_string", || {
+            stack.push_table(0, 2, |parts| {
+                parts.set("format", format).and(parts.set("string", text))
+            })
+        }),
+        Token::Map(len) => push_pairs(stack, "map", len, || {
+            push_reply(stack, input).and_then(|()| push_reply(stack, input))
+        }),
+        Token::Set(len) => push_pairs(stack, "set", len, || {
+            push_reply(stack, input).and_then(|()| stack.push(true))
+        }),
+        Token::Array(len) => stack.push_table(len, 0, |array| {
+            (0..len).try_for_each(|_| array.append_with(|| push_reply(stack, input)))
+        }),
     }
 }
 
-/// Lets an array be built in one go from items that may fail.
-struct Item(Result<Value>);
-
-impl IntoLua for Item {
-    fn into_lua(self, _: &Lua) -> Result<Value> {
-        self.0
-    }
+fn push_pairs(
+    stack: Stack,
+    tag: &str,
+    len: usize,
+    mut push_pair: impl FnMut() -> Result,
+) -> Result {
+    stack.push_tagged(tag, || {
+        stack.push_table(0, len, |table| (0..len).try_for_each(|_| table.set_with(&mut push_pair)))
+    })
 }

@@ -4,6 +4,7 @@ mod cache;
 mod convert;
 mod failure;
 mod libraries;
+mod lua;
 mod run;
 mod sandbox;
 mod shebang;
@@ -14,25 +15,24 @@ pub use shebang::Mode;
 
 use crate::resp::{Args, Writer};
 use cache::Cache;
-use mlua::chunk::ChunkMode;
-use mlua::{Lua, RegistryKey, Value};
+use lua::{Error, Kept};
 use run::Run;
 use sandbox::Sandbox;
 use std::cell::RefCell;
+use std::ffi::CStr;
 use std::rc::Rc;
 
-/// What error messages call a script.
-const CHUNK_NAME: &str = "@user_script";
+/// What Lua's error messages call a script.
+const CHUNK_NAME: &CStr = c"@user_script";
 
 pub struct Script {
     digest: Digest,
     pub mode: Mode,
-    function: RegistryKey,
+    function: Kept,
 }
 
 /// One Lua state, and the scripts that have been compiled in it. An `Err` is an error reply's text.
 pub struct Interpreter {
-    lua: Lua,
     sandbox: Sandbox,
     cache: RefCell<Cache<Rc<Script>>>,
     random: RefCell<fastrand::Rng>,
@@ -40,10 +40,8 @@ pub struct Interpreter {
 
 impl Interpreter {
     pub fn new(seed: u64) -> Result<Self, String> {
-        let (lua, sandbox) = sandbox::build().map_err(|error| format!("ERR {error}"))?;
         Ok(Self {
-            lua,
-            sandbox,
+            sandbox: Sandbox::new().map_err(failure::reply_text)?,
             cache: RefCell::default(),
             random: fastrand::Rng::with_seed(seed).into(),
         })
@@ -66,16 +64,12 @@ impl Interpreter {
             return Ok(script.clone());
         }
         let (mode, code) = shebang::split(source)?;
-        let chunk = self.lua.load(code).set_name(CHUNK_NAME).set_mode(ChunkMode::Text);
-        let chunk = chunk.set_environment(self.sandbox.environment.clone());
-        let compiled =
-            self.limited(max_bytes, || self.lua.create_registry_value(chunk.into_function()?));
-        let function = compiled.map_err(|error| {
-            format!("ERR Error compiling script (new function): {}", failure::message(&error))
+        let function = self.limited(max_bytes, || self.sandbox.compile(code)).map_err(|error| {
+            let (Error::Text(text) | Error::Reply(text)) = error;
+            format!("ERR Error compiling script (new function): {text}")
         })?;
         let script = Rc::new(Script { digest, mode, function });
         cache.insert(digest, origin, source.len(), script.clone());
-        self.lua.expire_registry_values();
         Ok(script)
     }
 
@@ -83,32 +77,26 @@ impl Interpreter {
     pub fn run(
         &self,
         script: &Script,
-        [keys, arguments]: [Args; 2],
+        inputs: [Args; 2],
         max_bytes: usize,
         host: &mut dyn Host,
         reply: &mut Writer,
     ) -> Result<(), String> {
-        let (lua, sandbox, reply_start) = (&self.lua, &self.sandbox, reply.len());
-        let mut random = self.random.borrow_mut();
+        let (mut run, reply_start) =
+            (Run::new(&mut self.random.borrow_mut(), max_bytes), reply.len());
         let result = self.limited(max_bytes, || {
-            Run::new(&mut random, max_bytes).lend(host, || {
-                let (has_returned, value) = sandbox.call(lua, &script.function, keys, arguments)?;
-                if has_returned {
-                    return run::unguarded(lua, |_| convert::write_reply(&value, reply))
-                        .and(Ok(None));
-                }
-                Ok(Some(match value {
-                    Value::Table(report) => failure::read_report(&report, script.digest)?,
-                    // There was no memory, or no stack, with which to make a report.
-                    other => format!("ERR {}", other.to_string()?),
-                }))
+            self.sandbox.set_inputs(inputs)?;
+            run.lend(host, || {
+                self.sandbox.call(&script.function, |value| convert::write_reply(value, reply))
             })
         });
-        let Some(error) = result.unwrap_or_else(|error| Some(failure::reply_text(&error))) else {
-            return Ok(());
-        };
-        reply.bytes.truncate(reply_start);
-        Err(error)
+        result.map_err(|error| {
+            reply.bytes.truncate(reply_start);
+            run.report.map_or_else(
+                || failure::reply_text(error),
+                |report| report.reply_text(script.digest),
+            )
+        })
     }
 
     /// Lets Lua grow by `max_bytes` during `work`.
@@ -116,17 +104,17 @@ impl Interpreter {
     fn limited<T>(
         &self,
         max_bytes: usize,
-        work: impl FnOnce() -> mlua::Result<T>,
-    ) -> mlua::Result<T> {
+        work: impl FnOnce() -> lua::Result<T>,
+    ) -> lua::Result<T> {
         const SLACK_BYTES: usize = 8 << 20;
-        let before = self.lua.used_memory();
-        self.lua.set_memory_limit(before.saturating_add(max_bytes).min(isize::MAX as usize))?;
+        let (lua, before) = (&self.sandbox.lua, self.bytes());
+        lua.set_limit(before.saturating_add(max_bytes));
         let result = work();
-        self.lua.set_memory_limit(0)?;
+        lua.set_limit(usize::MAX);
         // Lua collects only while it allocates, so a large script's garbage would outstay it.
-        if self.lua.used_memory() > before + before.max(SLACK_BYTES.min(max_bytes / 2)) {
-            self.sandbox.forget_arguments()?;
-            self.lua.gc_collect()?;
+        if lua.used_bytes() > before + before.max(SLACK_BYTES.min(max_bytes / 2)) {
+            self.sandbox.set_inputs([&[], &[]])?;
+            lua.collect_garbage();
         }
         result
     }
@@ -136,7 +124,7 @@ impl Interpreter {
     }
 
     pub fn bytes(&self) -> usize {
-        self.lua.used_memory()
+        self.sandbox.lua.used_bytes()
     }
 }
 

@@ -3,10 +3,10 @@
 //! Those are made once, and the host is borrowed for one run. So it is lent through a thread-local
 //! that is set for just that long.
 
-use super::failure;
+use super::failure::{self, Report};
 use super::libraries::JsonSettings;
+use super::lua::{self, Error};
 use crate::resp::{Args, Protocol};
-use mlua::Lua;
 use scoped_tls_hkt::{ReborrowMut, scoped_thread_local};
 
 /// What a script needs from the broker.
@@ -27,6 +27,7 @@ pub struct Run {
     pub json: JsonSettings,
     pub random: fastrand::Rng,
     pub is_killed: bool,
+    pub report: Option<Report>,
     max_bytes: usize,
     steps: u32,
 }
@@ -49,11 +50,11 @@ scoped_thread_local!(static mut CURRENT: for<'a> Lent<'a>);
 impl Run {
     pub fn new(random: &mut fastrand::Rng, max_bytes: usize) -> Self {
         let (protocol, json, random) = (Protocol::Resp2, JsonSettings::default(), random.fork());
-        Self { protocol, json, random, is_killed: false, max_bytes, steps: 0 }
+        Self { protocol, json, random, is_killed: false, report: None, max_bytes, steps: 0 }
     }
 
-    pub fn lend<T>(mut self, host: &mut dyn Host, work: impl FnOnce() -> T) -> T {
-        CURRENT.set(Lent { run: &mut self, host }, work)
+    pub fn lend<T>(&mut self, host: &mut dyn Host, work: impl FnOnce() -> T) -> T {
+        CURRENT.set(Lent { run: self, host }, work)
     }
 }
 
@@ -63,8 +64,15 @@ pub fn with<T>(act: impl FnOnce(&mut Run, &mut dyn Host) -> T) -> T {
     CURRENT.with(|Lent { run, host }| act(run, host))
 }
 
+/// The sandbox's own set-up is no run, and its error needs no report.
+pub fn report(report: Report) {
+    if CURRENT.is_set() {
+        with(|run, _| run.report = Some(report));
+    }
+}
+
 /// Lua counts instructions across runs, so this can also be called between them.
-pub fn poll() -> mlua::Result<()> {
+pub fn poll() -> lua::Result {
     if !CURRENT.is_set() {
         return Ok(());
     }
@@ -78,39 +86,16 @@ pub fn poll() -> mlua::Result<()> {
     })
 }
 
-/// For each step of work that Lua does not count, which has made `bytes` of something so far. A table can hold itself, or another
-/// twice over, so that a few lines of Lua stand for more than any memory or patience.
-pub fn check_output(bytes: usize) -> mlua::Result<()> {
+/// For each step of work that Lua does not count, which has made `bytes` of something so far. A table
+/// can hold itself, or another twice over, so that a few lines stand for more than any memory or patience.
+#[inline]
+pub fn check_output(bytes: usize) -> lua::Result {
     let (is_too_large, steps) = with(|run, _| {
         run.steps = run.steps.wrapping_add(1);
         (bytes > run.max_bytes, run.steps)
     });
     if is_too_large {
-        return Err(mlua::Error::runtime("not enough memory"));
+        return Err(Error::out_of_memory());
     }
     if steps % 256 == 0 { poll() } else { Ok(()) }
-}
-
-/// Under a memory limit, the bindings guard each value that they touch, at several times the cost.
-/// So that is done without the limit. `make` is given it, and must check it if it makes many.
-#[inline]
-pub fn unguarded<T>(lua: &Lua, make: impl FnOnce(Limit) -> mlua::Result<T>) -> mlua::Result<T> {
-    let limit = Limit(lua.set_memory_limit(0)?);
-    let made = make(limit);
-    lua.set_memory_limit(limit.0)?;
-    limit.check(lua).and(made)
-}
-
-#[derive(Clone, Copy)]
-pub struct Limit(usize);
-
-impl Limit {
-    #[inline]
-    pub fn check(self, lua: &Lua) -> mlua::Result<()> {
-        if lua.used_memory() > self.0 {
-            Err(mlua::Error::runtime("not enough memory"))
-        } else {
-            Ok(())
-        }
-    }
 }

@@ -1,54 +1,104 @@
 //! Builds a Lua state in which a script can reach its libraries and nothing else.
 
-use super::{failure, libraries, run};
+use super::lua::{Arguments, Error, Kept, Lua, Result, TableMut, Value};
+use super::{CHUNK_NAME, failure, libraries, run};
 use crate::resp::Args;
-use mlua::{
-    Function, HookTriggers, Lua, LuaOptions, LuaString, RegistryKey, StdLib, Table, Value, VmState,
-};
+use std::rc::Rc;
 
 const INSTRUCTIONS_PER_POLL: u32 = 100_000;
 
 pub struct Sandbox {
-    /// What a script has for its globals.
-    pub environment: Table,
-    /// Takes a script, KEYS and ARGV. Returns whether it returned, and with what.
-    runner: Function,
-    forget: Function,
-}
-
-pub fn build() -> mlua::Result<(Lua, Sandbox)> {
-    let standard = StdLib::STRING | StdLib::TABLE | StdLib::MATH | StdLib::OS;
-    let lua = Lua::new_with(standard, LuaOptions::default())?;
-    libraries::install(&lua)?;
-    let helpers = (
-        lua.create_function(failure::describe)?,
-        lua.create_function(failure::report)?,
-        lua.create_function(|_, ()| run::poll())?,
-    );
-    let (environment, runner, forget) =
-        lua.load(include_str!("sandbox.lua")).set_name("=sandbox").call(helpers)?;
-    lua.set_named_registry_value("_LOADED", lua.create_table()?)?;
-    let triggers = HookTriggers::new().every_nth_instruction(INSTRUCTIONS_PER_POLL);
-    lua.set_global_hook(triggers, |_, _| run::poll().and(Ok(VmState::Continue)))?;
-    Ok((lua, Sandbox { environment, runner, forget }))
+    pub lua: Rc<Lua>,
+    /// What a script has for its globals. It is empty, and looks them up in the next.
+    environment: Kept,
+    globals: Kept,
+    report: Kept,
 }
 
 impl Sandbox {
-    #[inline]
-    pub fn call(
-        &self,
-        lua: &Lua,
-        script: &RegistryKey,
-        keys: Args,
-        arguments: Args,
-    ) -> mlua::Result<(bool, Value)> {
-        let table = |words: Args| lua.create_sequence_from(words.iter().map(LuaString::wrap));
-        let (keys, arguments) = run::unguarded(lua, |_| Ok((table(keys)?, table(arguments)?)))?;
-        self.runner.call((script, keys, arguments))
+    pub fn new() -> Result<Self> {
+        let lua = Lua::new(run::poll, INSTRUCTIONS_PER_POLL);
+        for (library, name) in [(c"_G", c"rawset"), (c"_G", c"setmetatable"), (c"table", c"insert")]
+        {
+            lua.guard(library, name, refuse_read_only)?;
+        }
+        for name in [c"match", c"gmatch", c"gsub"] {
+            lua.guard(c"string", name, check_pattern)?;
+        }
+        lua.guard(c"string", c"find", |arguments| match arguments.get(3) {
+            None | Some(Value::Nil | Value::Boolean(false)) => check_pattern(arguments),
+            Some(_is_plain) => Ok(()),
+        })?;
+        lua.guard(c"_G", c"unpack", check_bounds)?;
+
+        let table = || lua.keep(|stack| stack.push_table(0, 0, |_| Ok(())));
+        let (environment, globals, given) = (table()?, table()?, lua.own_globals()?);
+        given.edit(|given| {
+            given.set("environment", &environment)?;
+            given.set("globals", &globals)?;
+            libraries::install(given)
+        })?;
+        let report = lua.keep(|stack| stack.push_function("report", failure::report))?;
+        let builder = lua.compile(include_bytes!("sandbox.lua"), c"=sandbox", None)?;
+        builder.call(&report, |_| Ok(()))?;
+        Ok(Self { lua, environment, globals, report })
     }
 
-    /// Lets go of the last KEYS and ARGV.
-    pub fn forget_arguments(&self) -> mlua::Result<()> {
-        self.forget.call(())
+    pub fn compile(&self, source: &[u8]) -> Result<Kept> {
+        self.lua.compile(source, CHUNK_NAME, Some(&self.environment))
+    }
+
+    /// They stay until they are set again.
+    #[inline]
+    pub fn set_inputs(&self, [keys, arguments]: [Args; 2]) -> Result {
+        let set = |globals: &mut TableMut, name: &str, words: Args| {
+            let stack = globals.stack;
+            let fill = |table: &mut TableMut| {
+                words.iter().try_for_each(|&word| table.append_with(|| stack.push(word)))
+            };
+            globals
+                .set_with(|| stack.push(name).and_then(|()| stack.push_table(words.len(), 0, fill)))
+        };
+        self.globals.edit(|globals| {
+            set(globals, "KEYS", keys).and_then(|()| set(globals, "ARGV", arguments))
+        })
+    }
+
+    #[inline]
+    pub fn call(&self, script: &Kept, returned: impl FnOnce(Value) -> Result) -> Result {
+        script.call(&self.report, returned)
+    }
+}
+
+/// For the functions that write past a metatable.
+fn refuse_read_only(arguments: &Arguments) -> Result {
+    match arguments.get(0) {
+        Some(Value::Table(table)) if table.is_marked("is_read_only")? => {
+            Err(Error::Text("Attempt to modify a readonly table".into()))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Matching goes one C call deeper for each quantifier and capture.
+fn check_pattern(arguments: &Arguments) -> Result {
+    const MAX_DEPTH: usize = 200;
+    let depth = |pattern: &[u8]| pattern.iter().filter(|byte| b"()*+?-".contains(byte)).count();
+    match arguments.as_string(1) {
+        Some(pattern) if pattern.len() > MAX_DEPTH && depth(pattern) > MAX_DEPTH => {
+            Err(arguments.error("pattern too complex"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// `unpack` subtracts one C integer from another.
+fn check_bounds(arguments: &Arguments) -> Result {
+    let is_small =
+        |index| arguments.as_number(index).is_none_or(|bound| bound.abs() < f64::from(1 << 30));
+    if is_small(1) && is_small(2) {
+        Ok(())
+    } else {
+        Err(arguments.error("too many results to unpack"))
     }
 }

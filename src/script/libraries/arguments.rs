@@ -1,42 +1,12 @@
 //! A library function's arguments, checked in the words that Lua's own libraries use.
 
 use crate::script::failure;
-use mlua::{Error, Lua, LuaString, MultiValue, Result, Value};
+use crate::script::lua::{Arguments, Error, Result, Value};
 use std::fmt::Display;
 
-pub struct Arguments<'a> {
-    pub lua: &'a Lua,
-    /// The function's.
-    pub name: &'static str,
-    pub values: MultiValue,
-}
-
-/// Lua 5.1 has one type of number, which the bindings split in two.
-pub fn number(value: &Value) -> Option<f64> {
-    value.as_number().or(value.as_integer().map(|number| number as f64))
-}
-
-pub fn type_name(value: &Value) -> &'static str {
-    match value {
-        Value::Integer(_) => "number",
-        Value::LightUserData(_) | Value::Error(_) => "userdata",
-        other => other.type_name(),
-    }
-}
-
-/// Indexes count from zero.
-impl Arguments<'_> {
-    pub fn len(&self) -> usize {
-        self.values.len()
-    }
-
-    /// One string can be passed any number of times, so this can be more than Lua holds.
-    pub fn string_bytes(&self) -> usize {
-        self.values.iter().filter_map(Value::as_string).map(|text| text.as_bytes().len()).sum()
-    }
-
+impl<'a> Arguments<'a> {
     pub fn error(&self, message: impl Display) -> Error {
-        failure::at_caller(self.lua, message)
+        failure::at_caller(self, message)
     }
 
     pub fn bad(&self, index: usize, why: impl Display) -> Error {
@@ -47,24 +17,15 @@ impl Arguments<'_> {
         ))
     }
 
+    #[cold]
     fn expected(&self, index: usize, kind: &str) -> Error {
-        let found = self.values.get(index).map_or("no value", type_name);
+        let found = self.get(index).map_or("no value", Value::type_name);
         self.bad(index, format_args!("{kind} expected, got {found}"))
     }
 
-    pub fn is_given(&self, index: usize) -> bool {
-        self.values.get(index).is_some_and(|value| !value.is_nil())
-    }
-
-    fn value(&self, index: usize) -> Value {
-        self.values.get(index).cloned().unwrap_or_default()
-    }
-
+    #[inline]
     pub fn number(&self, index: usize) -> Result<f64> {
-        if let Some(number) = self.values.get(index).and_then(number) {
-            return Ok(number);
-        }
-        self.lua.coerce_number(self.value(index))?.ok_or_else(|| self.expected(index, "number"))
+        self.as_number(index).ok_or_else(|| self.expected(index, "number"))
     }
 
     pub fn integer(&self, index: usize) -> Result<i64> {
@@ -72,10 +33,15 @@ impl Arguments<'_> {
     }
 
     pub fn integer_or(&self, index: usize, default: i64) -> Result<i64> {
-        if self.is_given(index) { self.integer(index) } else { Ok(default) }
+        if matches!(self.get(index), None | Some(Value::Nil)) {
+            Ok(default)
+        } else {
+            self.integer(index)
+        }
     }
 
-    pub fn string(&self, index: usize) -> Result<LuaString> {
-        self.lua.coerce_string(self.value(index))?.ok_or_else(|| self.expected(index, "string"))
+    #[inline]
+    pub fn string(&self, index: usize) -> Result<&'a [u8]> {
+        self.as_string(index).ok_or_else(|| self.expected(index, "string"))
     }
 }

@@ -1,16 +1,15 @@
 //! `bit`: operations on the low 32 bits of numbers.
 
-use super::{Arguments, Library};
-use mlua::{Result, Value};
+use crate::script::lua::{Arguments, Result, TableMut};
 
-pub fn fill(bit: &Library) -> Result<()> {
-    let unary =
+pub fn fill(bit: &mut TableMut) -> Result {
+    let mut unary =
         |name, apply: fn(i32) -> i32| bit.add(name, move |arguments| bits(arguments, 0).map(apply));
     unary("tobit", |number| number)?;
     unary("bnot", |number| !number)?;
     unary("bswap", i32::swap_bytes)?;
 
-    let folding = |name, apply: fn(i32, i32) -> i32| {
+    let mut folding = |name, apply: fn(i32, i32) -> i32| {
         bit.add(name, move |arguments| {
             (1..arguments.len())
                 .try_fold(bits(arguments, 0)?, |all, at| Ok(apply(all, bits(arguments, at)?)))
@@ -20,7 +19,7 @@ pub fn fill(bit: &Library) -> Result<()> {
     folding("bor", |a, b| a | b)?;
     folding("bxor", |a, b| a ^ b)?;
 
-    let shifting = |name, apply: fn(i32, u32) -> i32| {
+    let mut shifting = |name, apply: fn(i32, u32) -> i32| {
         bit.add(name, move |arguments| {
             Ok(apply(bits(arguments, 0)?, bits(arguments, 1)?.cast_unsigned() % 32))
         })
@@ -39,9 +38,9 @@ pub fn fill(bit: &Library) -> Result<()> {
     })
 }
 
+#[inline]
 fn bits(arguments: &Arguments, index: usize) -> Result<i32> {
-    if let Some(&Value::Integer(number)) = arguments.values.get(index) {
-        return Ok(number as i32);
-    }
-    Ok(arguments.number(index)?.round_ties_even() as i128 as i32)
+    /// Adding this rounds a number to an integer, and leaves that in the low bits of the sum.
+    const SHIFT: f64 = (3_u64 << 51) as f64;
+    Ok((arguments.number(index)? + SHIFT).to_bits() as i32)
 }

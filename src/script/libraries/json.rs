@@ -1,11 +1,8 @@
 //! `cjson`: its settings, and which JSON a Lua value becomes.
 
-use super::arguments::type_name;
-use super::{Arguments, Library, json_parser, number};
-use crate::script::convert::Ignored;
+use super::json_parser;
+use crate::script::lua::{Arguments, Error, Result, Table, TableMut, Value};
 use crate::script::run;
-use mlua::{MultiValue, Result, Table, Value};
-use std::io::Write;
 
 /// Both ways go one call deeper for each level, so the settings cannot raise it.
 const MAX_DEPTH: i64 = 1000;
@@ -67,36 +64,30 @@ const SETTERS: [(&str, &[Setting]); 8] = [
     ),
 ];
 
-pub fn fill(cjson: &Library) -> Result<()> {
+pub fn fill(cjson: &mut TableMut) -> Result {
     for (name, settings) in SETTERS {
         cjson.add(name, move |arguments| {
             (0..)
                 .zip(settings)
-                .map(|(at, setting)| choose(arguments, at, setting))
-                .collect::<Result<MultiValue>>()
+                .try_for_each(|(at, setting)| arguments.stack.push(choose(arguments, at, setting)?))
         })?;
     }
     cjson.add("encode", |arguments| {
         let mut encoder =
             Encoder { arguments, settings: settings(arguments)?, out: Vec::with_capacity(256) };
-        run::unguarded(arguments.lua, |_| {
-            encoder.value(&arguments.values[0], 0)?;
-            arguments.lua.create_string(encoder.out)
-        })
+        arguments.iter().try_for_each(|value| encoder.value(value, 0)).map(|()| encoder.out)
     })?;
     cjson.add("decode", |arguments| {
-        let settings = settings(arguments)?;
-        let text = arguments.string(0)?.as_bytes();
-        run::unguarded(arguments.lua, |limit| json_parser::parse(arguments, &text, settings, limit))
+        json_parser::push(arguments, settings(arguments)?, arguments.string(0)?)
     })?;
-    cjson.table.set("null", Value::NULL)?;
-    cjson.table.set("_NAME", "cjson")?;
-    cjson.table.set("_VERSION", "2.1.0")
+    cjson.set("null", Value::Null)?;
+    cjson.set("_NAME", "cjson")?;
+    cjson.set("_VERSION", "2.1.0")
 }
 
 /// Changes a setting if the argument is there, and returns it.
-fn choose(arguments: &Arguments, at: usize, &(field, range): &Setting) -> Result<Value> {
-    let chosen = match (arguments.values.get(at), range) {
+fn choose(arguments: &Arguments, at: usize, &(field, range): &Setting) -> Result<Value<'static>> {
+    let chosen = match (arguments.get(at), range) {
         (None | Some(Value::Nil), _) => None,
         (_, Some((min, max))) => {
             let number = Some(arguments.integer(at)?).filter(|number| (min..=max).contains(number));
@@ -104,11 +95,14 @@ fn choose(arguments: &Arguments, at: usize, &(field, range): &Setting) -> Result
                 || arguments.bad(at, format_args!("expected integer between {min} and {max}"));
             Some(number.ok_or_else(why)?)
         }
-        (Some(&Value::Boolean(is_on)), None) => Some(is_on.into()),
+        (Some(Value::Boolean(is_on)), None) => Some(is_on.into()),
         (_, None) => {
             let word = arguments.string(at)?;
-            let index = ["off", "on", "null"].iter().position(|name| word == *name);
-            let why = || arguments.bad(at, format_args!("invalid option '{}'", word.display()));
+            let index = ["off", "on", "null"].iter().position(|name| word == name.as_bytes());
+            let why = || {
+                arguments
+                    .bad(at, format_args!("invalid option '{}'", String::from_utf8_lossy(word)))
+            };
             Some(index.ok_or_else(why)? as i64)
         }
     };
@@ -118,8 +112,8 @@ fn choose(arguments: &Arguments, at: usize, &(field, range): &Setting) -> Result
         *field
     });
     match (range, now) {
-        (Some(_), _) => Ok(Value::Integer(now)),
-        (None, 2) => arguments.lua.create_string("null").map(Value::String),
+        (Some(_), _) => Ok(Value::Number(now as f64)),
+        (None, 2) => Ok(Value::String(b"null")),
         (None, _) => Ok(Value::Boolean(now == 1)),
     }
 }
@@ -141,83 +135,71 @@ struct Encoder<'a> {
 }
 
 impl Encoder<'_> {
-    fn refuse(&self, value: &Value, why: &str) -> mlua::Error {
-        self.arguments.error(format_args!("Cannot serialise {}: {why}", type_name(value)))
+    fn refuse(&self, value: Value, why: &str) -> Error {
+        self.arguments.error(format_args!("Cannot serialise {}: {why}", value.type_name()))
     }
 
-    fn value(&mut self, value: &Value, depth: i64) -> Result<()> {
-        match (value, number(value)) {
-            (_, Some(number)) => self.number(number)?,
-            (Value::String(text), _) => self.string(&text.as_bytes()),
-            (Value::Boolean(truth), _) => write!(self.out, "{truth}")?,
-            (Value::Table(_), _) if depth >= self.settings.encode_max_depth => {
+    fn value(&mut self, value: Value, depth: i64) -> Result {
+        match value {
+            Value::Number(number) => self.number(number)?,
+            Value::String(text) => self.string(text),
+            Value::Boolean(truth) => self.out.extend(if truth { "true" } else { "false" }.bytes()),
+            Value::Table(_) if depth >= self.settings.encode_max_depth => {
                 return Err(self
                     .arguments
                     .error(format_args!("Cannot serialise, excessive nesting ({})", depth + 1)));
             }
-            (Value::Table(table), _) => match self.array_len(table)? {
+            Value::Table(table) => match self.array_len(table)? {
                 Some(len) => self.array(table, len, depth + 1)?,
                 None => self.object(table, depth + 1)?,
             },
-            _ if value.is_nil() || value.is_null() => self.out.extend(b"null"),
-            _ => return Err(self.refuse(value, "type not supported")),
+            Value::Nil | Value::Null => self.out.extend(b"null"),
+            Value::Opaque(_) => return Err(self.refuse(value, "type not supported")),
         }
         run::check_output(self.out.len())
     }
 
     /// A table is an array if its keys are counting numbers, with not too many gaps.
-    fn array_len(&self, table: &Table) -> Result<Option<usize>> {
-        let (mut highest, mut count) = (Some(0), 0);
-        table.for_each(|key: Value, _: Ignored| {
-            let index = key.as_integer().filter(|&index| index > 0);
-            (highest, count) = (highest.zip(index).map(|(a, b)| a.max(b)), count + 1);
-            Ok(())
-        })?;
-        let JsonSettings { sparse_ratio: ratio, sparse_safe: safe, converts_sparse, .. } =
-            self.settings;
-        match highest {
-            Some(0) => Ok(table
-                .metatable()
-                .map(|meta| meta.raw_get(ARRAY_MARK))
-                .transpose()?
-                .filter(|&is| is)
-                .and(Some(0))),
-            Some(len) if ratio == 0 || len <= safe.max(count * ratio) => Ok(Some(len as usize)),
+    fn array_len(&self, table: Table) -> Result<Option<usize>> {
+        let JsonSettings { sparse_ratio, sparse_safe, converts_sparse, .. } = self.settings;
+        let (ratio, safe) = (sparse_ratio as usize, sparse_safe as usize);
+        match table.numbering()? {
+            Some((0, _)) => Ok(table.is_marked(ARRAY_MARK)?.then_some(0)),
+            Some((len, count)) if ratio == 0 || len <= safe.max(count * ratio) => Ok(Some(len)),
             Some(_) if converts_sparse == 0 => {
-                Err(self.refuse(&Value::Table(table.clone()), "excessively sparse array"))
+                Err(self.refuse(Value::Table(table), "excessively sparse array"))
             }
             _ => Ok(None),
         }
     }
 
-    fn array(&mut self, table: &Table, len: usize, depth: i64) -> Result<()> {
+    fn array(&mut self, table: Table, len: usize, depth: i64) -> Result {
         self.out.push(b'[');
         for index in 1..=len {
             self.out.extend((index > 1).then_some(b','));
-            self.value(&table.raw_get(index)?, depth)?;
+            table.item(index, |item| self.value(item, depth))?;
         }
         self.out.push(b']');
         Ok(())
     }
 
-    fn object(&mut self, table: &Table, depth: i64) -> Result<()> {
+    fn object(&mut self, table: Table, depth: i64) -> Result {
         self.out.push(b'{');
         let start = self.out.len();
-        for pair in table.pairs::<Value, Value>() {
-            let (key, value) = pair?;
+        table.for_each(|key, value| {
             self.out.extend((self.out.len() > start).then_some(b','));
-            match (&key, number(&key)) {
-                (Value::String(name), _) => self.string(&name.as_bytes()),
-                (_, Some(number)) => {
+            match key {
+                Value::String(name) => self.string(name),
+                Value::Number(number) => {
                     self.out.push(b'"');
                     self.number(number)?;
                     self.out.push(b'"');
                 }
-                _ => return Err(self.refuse(&key, "table key must be a number or string")),
+                _ => return Err(self.refuse(key, "table key must be a number or string")),
             }
             self.out.push(b':');
-            self.value(&value, depth)?;
-        }
+            self.value(value, depth)
+        })?;
         self.out.push(b'}');
         Ok(())
     }
@@ -241,43 +223,39 @@ impl Encoder<'_> {
         self.out.push(b'"');
     }
 
-    /// As C's `%g` spells it.
-    fn number(&mut self, number: f64) -> Result<()> {
-        let digits = self.settings.precision as usize;
-        if number.fract() == 0.0 && number != 0.0 && number.abs() < 10_f64.powi(digits as i32) {
-            return Ok(write!(self.out, "{}", number as i64)?);
+    fn number(&mut self, number: f64) -> Result {
+        match (number.is_finite(), self.settings.encodes_invalid_numbers) {
+            (true, _) => spell_general(&mut self.out, number, self.settings.precision as usize),
+            (false, 0) => return Err(self.refuse(Value::Number(number), "must not be NaN or Inf")),
+            (false, 1) => self.out.extend(number.to_string().to_lowercase().bytes()),
+            (false, _) => self.out.extend(b"null"),
         }
-        // Where the shortest spelling is short enough, rounding would give the same.
-        let mut buffer = zmij::Buffer::new();
-        let shortest = buffer.format(number);
-        if number.fract().abs() > 0.0 && number.abs() >= 1e-4 && shortest.len() <= digits {
-            self.out.extend(shortest.bytes());
-            return Ok(());
+        Ok(())
+    }
+}
+
+/// As C's `%g` spells a finite number.
+fn spell_general(out: &mut Vec<u8>, number: f64, digits: usize) {
+    let whole = number as i64;
+    if whole as f64 == number && whole != 0 && whole.unsigned_abs() < 10_u64.pow(digits as u32) {
+        return out.extend(itoa::Buffer::new().format(whole).bytes());
+    }
+    // Where the shortest spelling is short enough, rounding would give the same.
+    let mut buffer = zmij::Buffer::new();
+    let shortest = buffer.format(number);
+    if number.fract() != 0.0 && number.abs() >= 1e-4 && shortest.len() <= digits {
+        return out.extend(shortest.bytes());
+    }
+    fn trimmed(text: &str) -> &str {
+        if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { text }
+    }
+    let scientific = format!("{number:.*e}", digits - 1);
+    let (mantissa, exponent) = scientific.split_once('e').unwrap_or_default();
+    match exponent.parse().unwrap_or(0_i64) {
+        exponent if (-4..digits as i64).contains(&exponent) => {
+            let decimals = (digits as i64 - 1 - exponent) as usize;
+            out.extend(trimmed(&format!("{number:.decimals$}")).bytes());
         }
-        let scientific = format!("{number:.*e}", digits - 1);
-        let Some((mantissa, exponent)) = scientific.split_once('e') else {
-            return match self.settings.encodes_invalid_numbers {
-                0 => Err(self.refuse(&Value::Number(number), "must not be NaN or Inf")),
-                1 => {
-                    self.out.extend(scientific.to_lowercase().bytes());
-                    Ok(())
-                }
-                _ => {
-                    self.out.extend(b"null");
-                    Ok(())
-                }
-            };
-        };
-        let trimmed = |text: &str| {
-            if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { text }
-                .to_owned()
-        };
-        Ok(match exponent.parse().unwrap_or(0_i64) {
-            exponent if (-4..digits as i64).contains(&exponent) => {
-                let decimals = (digits as i64 - 1 - exponent) as usize;
-                write!(self.out, "{}", trimmed(&format!("{number:.decimals$}")))
-            }
-            exponent => write!(self.out, "{}e{exponent:+03}", trimmed(mantissa)),
-        }?)
+        exponent => out.extend(format!("{}e{exponent:+03}", trimmed(mantissa)).bytes()),
     }
 }

@@ -1,10 +1,10 @@
 //! `cjson.decode`. Its dialect is wider than JSON, which rules out a JSON library: strings may hold
 //! any bytes, numbers may be infinite or hexadecimal, and scripts match on its errors.
 
+use super::JsonSettings;
 use super::json::ARRAY_MARK;
-use super::{Arguments, JsonSettings};
-use crate::script::run::Limit;
-use mlua::{Error, Result, Table, Value};
+use crate::script::lua::{Arguments, Error, Result, TableMut, Value};
+use std::borrow::Cow;
 
 /// The letter after a backslash, and the byte that it stands for.
 pub const ESCAPES: [(u8, u8); 8] = [
@@ -18,15 +18,15 @@ pub const ESCAPES: [(u8, u8); 8] = [
     (b't', b'\t'),
 ];
 
-enum Token {
+enum Token<'a> {
     Mark(u8),
-    Text(Vec<u8>),
-    Plain(Value),
+    Text(Cow<'a, [u8]>),
+    Plain(Value<'a>),
     End,
     Invalid(&'static str),
 }
 
-impl Token {
+impl Token<'_> {
     fn name(&self) -> &'static str {
         match self {
             Self::Mark(b'{') => "T_OBJ_BEGIN",
@@ -48,29 +48,24 @@ impl Token {
 struct Parser<'a> {
     arguments: &'a Arguments<'a>,
     settings: JsonSettings,
-    limit: Limit,
     text: &'a [u8],
     at: usize,
     /// Where the last token began, or went wrong.
     token_at: usize,
 }
 
-pub fn parse(
-    arguments: &Arguments,
-    text: &[u8],
-    settings: JsonSettings,
-    limit: Limit,
-) -> Result<Value> {
-    let mut parser = Parser { arguments, settings, limit, text, at: 0, token_at: 0 };
+/// Pushes the value that `text` stands for.
+pub fn push(arguments: &Arguments, settings: JsonSettings, text: &[u8]) -> Result {
+    let mut parser = Parser { arguments, settings, text, at: 0, token_at: 0 };
     let first = parser.token();
-    let value = parser.value(first, 0)?;
+    parser.value(first, 0)?;
     match parser.token() {
-        Token::End => Ok(value),
+        Token::End => Ok(()),
         other => Err(parser.expected("the end", &other)),
     }
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
     fn expected(&self, what: &str, found: &Token) -> Error {
         self.arguments.error(format_args!(
             "Expected {what} but found {} at character {}",
@@ -79,11 +74,11 @@ impl Parser<'_> {
         ))
     }
 
-    fn value(&mut self, token: Token, depth: i64) -> Result<Value> {
-        let lua = self.arguments.lua;
+    fn value(&mut self, token: Token, depth: i64) -> Result {
+        let stack = self.arguments.stack;
         match token {
-            Token::Plain(value) => Ok(value),
-            Token::Text(text) => lua.create_string(text).map(Value::String),
+            Token::Plain(value) => stack.push(value),
+            Token::Text(text) => stack.push(&*text),
             Token::Mark(b'[' | b'{') if depth >= self.settings.decode_max_depth => {
                 Err(self.arguments.error(format_args!(
                     "Found too many nested data structures ({}) at character {}",
@@ -91,47 +86,43 @@ impl Parser<'_> {
                     self.at
                 )))
             }
-            Token::Mark(b'[') => {
-                let array = self.items(b']', "comma or array end", |parser, array, token| {
-                    array.raw_push(parser.value(token, depth + 1)?)
+            Token::Mark(b'[') => stack.push_table(0, 0, |array| {
+                self.items(b']', "comma or array end", |parser, token| {
+                    array.append_with(|| parser.value(token, depth + 1))
                 })?;
-                if self.settings.marks_arrays == 1 {
-                    array.set_metatable(Some(lua.create_table_from([(ARRAY_MARK, true)])?))?;
-                }
-                Ok(Value::Table(array))
-            }
-            Token::Mark(b'{') => self
-                .items(b'}', "comma or object end", |parser, object, token| {
+                if self.settings.marks_arrays == 1 { array.mark(ARRAY_MARK) } else { Ok(()) }
+            }),
+            Token::Mark(b'{') => stack.push_table(0, 0, |object| {
+                self.items(b'}', "comma or object end", |parser, token| {
                     parser.member(object, token, depth + 1)
                 })
-                .map(Value::Table),
+            }),
             other => Err(self.expected("value", &other)),
         }
     }
 
-    /// Fills a table with what stands between commas, up to `end`.
+    /// Has `item` read what stands between commas, up to `end`.
     fn items(
         &mut self,
         end: u8,
         follower: &str,
-        item: impl Fn(&mut Self, &Table, Token) -> Result<()>,
-    ) -> Result<Table> {
-        let (table, mut token) = (self.arguments.lua.create_table()?, self.token());
+        mut item: impl FnMut(&mut Self, Token) -> Result,
+    ) -> Result {
+        let mut token = self.token();
         if matches!(token, Token::Mark(mark) if mark == end) {
-            return Ok(table);
+            return Ok(());
         }
         loop {
-            item(self, &table, token)?;
-            self.limit.check(self.arguments.lua)?;
+            item(self, token)?;
             match self.token() {
                 Token::Mark(b',') => token = self.token(),
-                Token::Mark(mark) if mark == end => return Ok(table),
+                Token::Mark(mark) if mark == end => return Ok(()),
                 other => return Err(self.expected(follower, &other)),
             }
         }
     }
 
-    fn member(&mut self, object: &Table, token: Token, depth: i64) -> Result<()> {
+    fn member(&mut self, object: &mut TableMut, token: Token, depth: i64) -> Result {
         let Token::Text(name) = token else {
             return Err(self.expected("object key string", &token));
         };
@@ -139,10 +130,11 @@ impl Parser<'_> {
             Token::Mark(b':') => self.token(),
             other => return Err(self.expected("colon", &other)),
         };
-        object.raw_set(mlua::LuaString::wrap(name), self.value(token, depth)?)
+        object
+            .set_with(|| self.arguments.stack.push(&*name).and_then(|()| self.value(token, depth)))
     }
 
-    fn token(&mut self) -> Token {
+    fn token(&mut self) -> Token<'a> {
         self.at += self.text[self.at..].iter().take_while(|byte| b" \t\r\n".contains(byte)).count();
         self.token_at = self.at;
         let rest = &self.text[self.at..];
@@ -152,7 +144,7 @@ impl Parser<'_> {
             [b'"', ..] => return self.string().map_or_else(Token::Invalid, Token::Text),
             [b't', b'r', b'u', b'e', ..] => (Token::Plain(Value::Boolean(true)), 4),
             [b'f', b'a', b'l', b's', b'e', ..] => (Token::Plain(Value::Boolean(false)), 5),
-            [b'n', b'u', b'l', b'l', ..] => (Token::Plain(Value::NULL), 4),
+            [b'n', b'u', b'l', b'l', ..] => (Token::Plain(Value::Null), 4),
             _ => {
                 let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
                 let word = &rest[..rest.iter().take_while(is_part).count()];
@@ -191,13 +183,16 @@ impl Parser<'_> {
         }
     }
 
-    fn string(&mut self) -> std::result::Result<Vec<u8>, &'static str> {
-        let (mut bytes, start) = (Vec::new(), self.at);
+    fn string(&mut self) -> std::result::Result<Cow<'a, [u8]>, &'static str> {
+        let (mut bytes, start) = (Cow::Borrowed(&[][..]), self.at);
         self.at += 1;
         loop {
             let rest = &self.text[self.at..];
             let plain = memchr::memchr3(b'"', b'\\', 0, rest).unwrap_or(rest.len());
-            bytes.extend_from_slice(&rest[..plain]);
+            match &mut bytes {
+                Cow::Borrowed(first) => *first = &rest[..plain],
+                Cow::Owned(so_far) => so_far.extend_from_slice(&rest[..plain]),
+            }
             self.token_at = self.at + plain;
             self.at = self.token_at
                 + match rest[plain..] {
@@ -205,13 +200,13 @@ impl Parser<'_> {
                     [b'\\', b'u', ..] => {
                         let letter =
                             unicode_escape(&rest[plain..]).ok_or("invalid unicode escape code")?;
-                        bytes.extend(letter.encode_utf8(&mut [0; 4]).bytes());
+                        bytes.to_mut().extend(letter.encode_utf8(&mut [0; 4]).bytes());
                         6 * letter.len_utf16()
                     }
                     [b'\\', ref after @ ..] => {
                         let escape =
                             ESCAPES.iter().find(|(letter, _)| after.first() == Some(letter));
-                        bytes.push(escape.ok_or("invalid escape code")?.1);
+                        bytes.to_mut().push(escape.ok_or("invalid escape code")?.1);
                         2
                     }
                     _ => return Err("unexpected end of string"),

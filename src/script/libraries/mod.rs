@@ -9,44 +9,37 @@ mod random;
 mod redis;
 mod structs;
 
-pub use arguments::number;
 pub use json::JsonSettings;
 
-use arguments::Arguments;
-use mlua::{IntoLuaMulti, Lua, MultiValue, Result, Table};
+use super::lua::{Arguments, Push, Result, TableMut};
+use super::{failure, run};
 
 /// Adds them to Lua's own globals, from which the sandbox takes them.
-pub fn install(lua: &Lua) -> Result<()> {
-    type Fill = fn(&Library) -> Result<()>;
-    let libraries: [(&str, Fill); 6] = [
+pub fn install(globals: &mut TableMut) -> Result {
+    type Fill = fn(&mut TableMut) -> Result;
+    let libraries: [(&str, Fill); _] = [
         ("redis", redis::fill),
         ("cjson", json::fill),
         ("cmsgpack", msgpack::fill),
         ("bit", bit::fill),
         ("struct", structs::fill),
-        ("math", random::fill),
     ];
+    let stack = globals.stack;
     for (name, fill) in libraries {
-        let table =
-            lua.globals().get::<Option<Table>>(name)?.map_or_else(|| lua.create_table(), Ok)?;
-        lua.globals().set(name, &table)?;
-        fill(&Library { lua, table })?;
+        globals.set_with(|| stack.push(name).and_then(|()| stack.push_table(0, 0, fill)))?;
     }
-    Ok(())
+    globals.add("describe", failure::describe)?;
+    globals.add("poll", |_| run::poll())?;
+    random::fill(globals)
 }
 
-struct Library<'a> {
-    lua: &'a Lua,
-    table: Table,
-}
-
-impl Library<'_> {
-    fn add<R: IntoLuaMulti>(
-        &self,
+impl TableMut<'_> {
+    fn add<R: Push>(
+        &mut self,
         name: &'static str,
         function: impl Fn(&Arguments) -> Result<R> + 'static,
-    ) -> Result<()> {
-        let call = move |lua: &Lua, values: MultiValue| function(&Arguments { lua, name, values });
-        self.table.set(name, self.lua.create_function(call)?)
+    ) -> Result {
+        let stack = self.stack;
+        self.set_with(|| stack.push(name).and_then(|()| stack.push_function(name, function)))
     }
 }

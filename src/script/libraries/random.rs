@@ -1,12 +1,11 @@
 //! `math.random`. Lua's own uses the C library's generator, which belongs to the whole process.
 
-use super::{Arguments, Library};
+use crate::script::lua::{Arguments, Result, TableMut};
 use crate::script::run;
-use mlua::Result;
 
-pub fn fill(math: &Library) -> Result<()> {
-    math.add("random", random)?;
-    math.add("randomseed", |arguments| {
+pub fn fill(globals: &mut TableMut) -> Result {
+    globals.add("random", random)?;
+    globals.add("randomseed", |arguments| {
         let seed = arguments.integer(0)?.cast_unsigned();
         run::with(|run, _| run.random.seed(seed));
         Ok(())

@@ -1,13 +1,12 @@
 //! `struct`: numbers and strings laid out as a C program would have them.
 
-use super::{Arguments, Library, number};
+use crate::script::lua::{Arguments, Result, TableMut, Value};
 use crate::script::run;
-use mlua::{LuaString, MultiValue, Result, Value};
 
-pub fn fill(library: &Library) -> Result<()> {
+pub fn fill(library: &mut TableMut) -> Result {
     library.add("pack", pack)?;
     library.add("unpack", unpack)?;
-    library.add("size", size)
+    library.add("size", |arguments| size(arguments).map(|size| size as f64))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,8 +44,8 @@ impl Field {
 
 fn fields(arguments: &Arguments) -> Result<Vec<Field>> {
     const MAX_INTEGER_BYTES: usize = 32;
-    let format = arguments.string(0)?.as_bytes();
-    let (mut fields, mut rest) = (Vec::new(), &format[..]);
+    let format = arguments.string(0)?;
+    let (mut fields, mut rest) = (Vec::new(), format);
     let (mut is_big_endian, mut max_alignment) = (cfg!(target_endian = "big"), 1);
     while let Some(&letter) = rest.split_off_first() {
         let mut count_or = |default| {
@@ -101,7 +100,7 @@ fn fields(arguments: &Arguments) -> Result<Vec<Field>> {
     Ok(fields)
 }
 
-fn pack(arguments: &Arguments) -> Result<LuaString> {
+fn pack(arguments: &Arguments) -> Result<Vec<u8>> {
     let (mut out, mut index) = (Vec::new(), 0);
     for field in fields(arguments)? {
         let start = field.start(out.len());
@@ -110,7 +109,7 @@ fn pack(arguments: &Arguments) -> Result<LuaString> {
         match field.kind {
             Kind::Padding => out.push(0),
             Kind::Chars | Kind::String => {
-                let text = arguments.string(index)?.as_bytes();
+                let text = arguments.string(index)?;
                 let wanted = if field.size == 0 { text.len() } else { field.size };
                 out.extend(
                     text.get(..wanted)
@@ -132,41 +131,38 @@ fn pack(arguments: &Arguments) -> Result<LuaString> {
         }
         run::check_output(out.len())?;
     }
-    arguments.lua.create_string(out)
+    Ok(out)
 }
 
 /// The values, and then the position after them.
-fn unpack(arguments: &Arguments) -> Result<MultiValue> {
-    let (fields, data) = (fields(arguments)?, arguments.string(1)?.as_bytes());
+fn unpack(arguments: &Arguments) -> Result {
+    let (fields, data) = (fields(arguments)?, arguments.string(1)?);
     let offset =
         usize::try_from(arguments.integer_or(2, 1)?).ok().and_then(|first| first.checked_sub(1));
     let mut at = offset.ok_or_else(|| arguments.bad(2, "offset must be 1 or greater"))?;
-    let (mut values, too_short) = (MultiValue::new(), || arguments.bad(1, "data string too short"));
+    let (mut values, too_short) = (Vec::new(), || arguments.bad(1, "data string too short"));
     for field in fields {
         at = field.start(at);
         let rest = data.get(at..).ok_or_else(too_short)?;
         let size = match (field.kind, field.size) {
             (Kind::String, _) => memchr::memchr(0, rest)
                 .ok_or_else(|| arguments.error("unfinished string in data"))?,
-            (Kind::Chars, 0) => {
-                let size = values.pop_back().as_ref().and_then(number);
-                size.ok_or_else(|| arguments.error("format 'c0' needs a previous size"))? as i64
-                    as usize
-            }
+            (Kind::Chars, 0) => match values.pop() {
+                Some(Value::Number(size)) => size as i64 as usize,
+                _ => return Err(arguments.error("format 'c0' needs a previous size")),
+            },
             (_, size) => size,
         };
         let bytes = rest.get(..size).ok_or_else(too_short)?;
         at += size + usize::from(field.kind == Kind::String);
         match field.kind {
             Kind::Padding => {}
-            Kind::Chars | Kind::String => {
-                values.push_back(Value::String(arguments.lua.create_string(bytes)?))
-            }
-            _ => values.push_back(Value::Number(read_number(&field, bytes))),
+            Kind::Chars | Kind::String => values.push(Value::String(bytes)),
+            _ => values.push(Value::Number(read_number(&field, bytes))),
         }
     }
-    values.push_back(Value::Integer(at as i64 + 1));
-    Ok(values)
+    values.push(Value::Number(at as f64 + 1.0));
+    values.into_iter().try_for_each(|value| arguments.stack.push(value))
 }
 
 fn read_number(field: &Field, bytes: &[u8]) -> f64 {

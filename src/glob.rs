@@ -36,22 +36,20 @@ pub fn matches_key(pattern: &[u8], key: &[u8]) -> bool {
     pattern == b"*" || matches(pattern, key)
 }
 
-/// The bytes that every match starts with, and the further bytes that every match ends with.
-pub fn literal_ends(mut pattern: &[u8]) -> (Vec<u8>, Vec<u8>) {
-    let mut prefix = None;
-    let mut run = Vec::new();
+/// The runs of literal bytes between a pattern's wildcards. Every match starts with the first, and if
+/// there is more than one, ends with the last.
+pub fn literals(mut pattern: &[u8]) -> Vec<Vec<u8>> {
+    let (mut runs, mut run) = (Vec::new(), Vec::new());
     while let Some((token, rest)) = next_token(pattern) {
         match token {
             Token::Byte(byte) => run.push(byte),
-            _ if prefix.is_none() => prefix = Some(std::mem::take(&mut run)),
-            _ => run.clear(),
+            _ if run.is_empty() && !runs.is_empty() => {}
+            _ => runs.push(std::mem::take(&mut run)),
         }
         pattern = rest;
     }
-    match prefix {
-        Some(prefix) => (prefix, run),
-        None => (run, Vec::new()),
-    }
+    runs.push(run);
+    runs
 }
 
 enum Token<'a> {
@@ -135,9 +133,9 @@ mod tests {
     }
 
     #[test]
-    fn literal_ends_see_through_escapes_and_classes() {
-        assert_eq!(literal_ends(br"a\*b*c[de]f\?"), (b"a*b".to_vec(), b"f?".to_vec()));
-        assert_eq!(literal_ends(b"plain"), (b"plain".to_vec(), Vec::new()));
-        assert_eq!(literal_ends(b"*[open"), (Vec::new(), Vec::new()));
+    fn literals_see_through_escapes_and_classes() {
+        assert_eq!(literals(br"a\*b**c[de]f\?"), [&b"a*b"[..], b"c", b"f?"]);
+        assert_eq!(literals(b"plain"), [b"plain"]);
+        assert_eq!(literals(b"*[open"), [b"", b""]);
     }
 }

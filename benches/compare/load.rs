@@ -5,9 +5,9 @@ use crate::Sample;
 use crate::machine::{await_compaction, cpu_time};
 use crate::support::client::Client;
 use crate::support::server::Server;
-use crate::support::value::{Value, encode};
+use crate::support::value::{Value, encode, words};
 use hdrhistogram::Histogram;
-use std::io::Read;
+use std::io::{BufRead, Read, Write};
 use std::time::{Duration, Instant};
 
 /// Calls `step` for `seconds`. It returns how many operations it did, and records their latency.
@@ -162,10 +162,21 @@ impl Batch {
     fn as_delivered(&self) -> Vec<u8> {
         let mut reply = format!("*1\r\n*2\r\n$4\r\njobs\r\n*{}\r\n", self.ids.len()).into_bytes();
         for (id, number) in self.ids.iter().zip(self.first_number..) {
-            reply.extend_from_slice(format!("*2\r\n${}\r\n{id}\r\n", id.len()).as_bytes());
+            write!(reply, "*2\r\n${}\r\n{id}\r\n", id.len()).unwrap();
             encode(&mut reply, &[&b"type"[..], b"job", b"body", &body(number, 64)]);
         }
         reply
+    }
+
+    /// Takes the batch that a worker has been given out of those that are waiting.
+    fn receive(worker: &mut Client, waiting: &mut Vec<Self>) -> Self {
+        const LINES_TO_FIRST_ID: usize = 8;
+        let mut start = String::new();
+        (0..LINES_TO_FIRST_ID).for_each(|_| _ = worker.0.read_line(&mut start).unwrap());
+        let index = waiting.iter().position(|batch| start.lines().last() == Some(&batch.ids[0]));
+        let batch = waiting.swap_remove(index.unwrap_or_else(|| panic!("received {start:?}")));
+        expect(worker, batch.as_delivered().strip_prefix(start.as_bytes()).unwrap());
+        batch
     }
 }
 
@@ -176,55 +187,41 @@ pub fn fill(producer: &mut Client, entries: usize) {
         .for_each(|first| Batch::add(producer, first, 1000).confirm(producer));
 }
 
-/// Eight workers take turns. In each step one batch is added, the one before it is read, and the
-/// one before that is acknowledged. An operation is one entry's whole way through.
+/// Each of eight workers reads a batch, and then acknowledges it, while a producer keeps a batch ahead
+/// of each. Every request is a write of its own. An operation is one entry's whole way through.
 pub fn work_queue(server: &Server, seconds: f64, batch_len: usize) -> Sample {
+    const WORKERS: usize = 8;
     let mut producer = server.client();
     assert_eq!(producer.call("XGROUP CREATE jobs crew $ MKSTREAM"), "+OK");
-    let mut workers: Vec<_> =
-        (0..8).map(|index| (format!("worker-{index}"), server.client())).collect();
-    let (mut added, mut read, mut next_number) = (None::<Batch>, None::<Batch>, 0);
-    let count = batch_len.to_string();
+    let mut workers = [(); WORKERS].map(|()| server.client());
+    let reads: [_; WORKERS] = std::array::from_fn(|index| {
+        words(&format!(
+            "XREADGROUP GROUP crew worker-{index} COUNT {batch_len} BLOCK 0 STREAMS jobs >"
+        ))
+    });
+    let mut numbers = (0..).step_by(batch_len);
+    let mut add = |producer: &mut Client| -> Vec<_> {
+        numbers.by_ref().take(WORKERS).map(|first| Batch::add(producer, first, batch_len)).collect()
+    };
+    let mut waiting = add(&mut producer);
+    waiting.iter_mut().for_each(|batch| batch.confirm(&mut producer));
 
     let sample = measure(server, seconds, |record_latency| {
-        workers.rotate_left(1);
-        let [(_, acker), (name, reader), ..] = &mut workers[..] else { unreachable!() };
-        let mut adding = Batch::add(&mut producer, next_number, batch_len);
-        next_number += batch_len;
-        if added.is_some() {
-            reader.send(&[
-                "XREADGROUP",
-                "GROUP",
-                "crew",
-                name,
-                "COUNT",
-                &count,
-                "BLOCK",
-                "0",
-                "STREAMS",
-                "jobs",
-                ">",
-            ]);
-        }
-        if let Some(batch) = &read {
-            acker.send(
-                &["XACK", "jobs", "crew"]
-                    .into_iter()
-                    .chain(batch.ids.iter().map(String::as_str))
-                    .collect::<Vec<_>>(),
-            );
-        }
-
-        adding.confirm(&mut producer);
-        if let Some(batch) = &added {
-            expect(reader, &batch.as_delivered());
+        workers.iter_mut().zip(&reads).for_each(|(worker, read)| worker.send(read));
+        let mut added = add(&mut producer);
+        for worker in &mut workers {
+            let batch = Batch::receive(worker, &mut waiting);
             record_latency(batch.sent);
+            let ids = batch.ids.iter().map(String::as_str);
+            worker.send(&["XACK", "jobs", "crew"].into_iter().chain(ids).collect::<Vec<_>>());
         }
-        let acknowledged = read.take().map_or(0, |_| acker.receive().unwrap().number());
-        read = added.replace(adding);
-        acknowledged as usize
+        added.iter_mut().for_each(|batch| batch.confirm(&mut producer));
+        waiting = added;
+        for worker in &mut workers {
+            assert_eq!(worker.receive().unwrap().number() as usize, batch_len);
+        }
+        WORKERS * batch_len
     });
-    assert_eq!(sample.operations as usize, next_number - 2 * batch_len);
-    assert_eq!(producer.call("XPENDING jobs crew").items()[0].number() as usize, batch_len);
+    assert_eq!(producer.call("XPENDING jobs crew").items()[0], ":0");
     sample
 }

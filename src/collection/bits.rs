@@ -47,3 +47,9 @@ pub fn write_bits(bytes: &mut [u8], bits: Range<usize>, number: u64) {
         *byte = *byte & !(1 << shift) | (number >> place & 1).to_le_bytes()[0] << shift;
     }
 }
+
+/// As far as both go.
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+pub fn combine_bits<F: Fn(u8, u8) -> u8>(bytes: &mut [u8], others: &[u8], combine: F) {
+    bytes.iter_mut().zip(others).for_each(|(byte, &other)| *byte = combine(*byte, other));
+}

@@ -67,7 +67,7 @@ impl<V: Clone> Dict<V> {
         self.slots.heap_bytes() + self.name_bytes + indexes
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn position(&self, name: &[u8]) -> Option<usize> {
         self.find(name).map(|(position, _)| position)
     }
@@ -79,14 +79,29 @@ impl<V: Clone> Dict<V> {
 
     #[inline]
     pub fn find(&self, name: &[u8]) -> Option<(usize, &V)> {
-        let (hash, mut found) = (hash(&self.hasher, name), None);
-        let mut is_it = |&position: &u32| {
+        let hash = hash(&self.hasher, name);
+        self.find_in(&self.index, hash, name).or_else(|| self.find_unmoved(hash, name))
+    }
+
+    #[inline(never)]
+    fn find_unmoved(&self, hash: u64, name: &[u8]) -> Option<(usize, &V)> {
+        self.find_in(&self.old_index, hash, name)
+    }
+
+    #[inline(always)]
+    fn find_in(&self, index: &HashTable<u32>, hash: u64, name: &[u8]) -> Option<(usize, &V)> {
+        for &position in index.iter_hash(hash) {
             let slot = self.slots.get(position as usize);
-            found = Some((position as usize, &slot.value));
-            short::equal(&slot.name, name)
-        };
-        self.index.find(hash, &mut is_it).or_else(|| self.old_index.find(hash, is_it))?;
-        found
+            if short::equal(&slot.name, name) {
+                return Some((position as usize, &slot.value));
+            }
+        }
+        None
+    }
+
+    #[inline]
+    pub fn outgrows_cache(&self) -> bool {
+        self.len() > 4096
     }
 
     /// The values that the first few names probably have. One step is taken for all of them before
@@ -106,6 +121,13 @@ impl<V: Clone> Dict<V> {
         slots.map(|slot| slot.map(|slot| &slot.value))
     }
 
+    /// The same for its effect alone, where it has any.
+    pub fn prefetch<'a, N: AsRef<[&'a [u8]]>>(&self, names: impl FnOnce() -> N) {
+        if self.outgrows_cache() {
+            self.fetch(names().as_ref());
+        }
+    }
+
     #[inline]
     pub fn get_mut(&mut self, name: &[u8]) -> Option<&mut V> {
         self.position(name).map(|position| self.at_mut(position).1)
@@ -119,7 +141,7 @@ impl<V: Clone> Dict<V> {
     }
 
     /// Like [`at`](Self::at), with the value mutable.
-    #[inline]
+    #[inline(always)]
     pub fn at_mut(&mut self, position: usize) -> (&[u8], &mut V) {
         let slot = self.slots.get_mut(position);
         (&slot.name, &mut slot.value)
@@ -207,7 +229,7 @@ impl<V: Clone> Dict<V> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn hash(hasher: &ahash::RandomState, name: &[u8]) -> u64 {
     let mut hasher = hasher.build_hasher();
     hasher.write(name);

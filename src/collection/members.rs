@@ -84,6 +84,10 @@ impl<P: Payload> Members<P> {
         matches!(self, Self::Indexed(_))
     }
 
+    pub fn index(&self) -> Option<&Dict<P>> {
+        if let Self::Indexed(indexed) = self { Some(&indexed.dict) } else { None }
+    }
+
     #[inline]
     pub fn packed_bytes(&self) -> &[u8] {
         match self {

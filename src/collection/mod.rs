@@ -5,6 +5,7 @@
 
 mod bits;
 mod dict;
+mod few;
 mod members;
 mod pack;
 mod paged;
@@ -13,13 +14,16 @@ mod sorted_set;
 mod text;
 mod weight;
 
-pub use bits::{count_bits, find_bit, read_bits, write_bits};
+pub use bits::{combine_bits, count_bits, find_bit, read_bits, write_bits};
 pub use dict::{Dict, FETCHED_AT_ONCE};
+pub use few::Few;
 pub use members::{Hash, Members, Payload, Set};
 pub use rope::Rope;
 pub use sorted_set::SortedSet;
 pub use text::Text;
 pub use weight::{Weigh, Weighed};
+
+use triomphe::Arc;
 
 pub type List = Rope;
 
@@ -31,3 +35,16 @@ pub type IndexSet<T> = indexmap::IndexSet<T, ahash::RandomState>;
 
 /// The map that goes with [`IndexSet`].
 pub type IndexMap<K, V> = indexmap::IndexMap<K, V, ahash::RandomState>;
+
+/// `Arc::make_mut`, with only its check inlined. A piece is shared only during a snapshot.
+#[inline(always)]
+pub fn unshare<T: Clone>(piece: &mut Arc<T>) -> &mut T {
+    #[cold]
+    fn copy<T: Clone>(piece: &mut Arc<T>) {
+        Arc::make_mut(piece);
+    }
+    if !piece.is_unique() {
+        copy(piece);
+    }
+    Arc::get_mut(piece).expect("no other thread can clone what it has no share in")
+}

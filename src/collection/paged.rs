@@ -1,6 +1,7 @@
 //! A vector in pages. It grows without moving its items, and a clone shares the pages.
 
-use std::sync::Arc;
+use super::unshare;
+use triomphe::Arc;
 
 const PAGE_ITEMS: usize = 256;
 
@@ -33,9 +34,9 @@ impl<T: Clone> Paged<T> {
         &self.pages[index / PAGE_ITEMS][index % PAGE_ITEMS]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get_mut(&mut self, index: usize) -> &mut T {
-        &mut Arc::make_mut(&mut self.pages[index / PAGE_ITEMS])[index % PAGE_ITEMS]
+        &mut unshare(&mut self.pages[index / PAGE_ITEMS])[index % PAGE_ITEMS]
     }
 
     pub fn push(&mut self, item: T) {

@@ -14,6 +14,14 @@ pub struct SortedSet {
     scores: Option<Box<Dict<f64>>>,
 }
 
+/// A member, until the set changes.
+#[derive(Clone, Copy)]
+pub struct Found {
+    pub score: f64,
+    /// In the index, or if there is none in the order.
+    position: usize,
+}
+
 /// A score as a number that sorts the same way.
 #[inline]
 fn sortable(score: f64) -> u64 {
@@ -51,11 +59,17 @@ impl SortedSet {
 
     #[inline]
     pub fn score(&self, member: &[u8]) -> Option<f64> {
+        self.find(member).map(|found| found.score)
+    }
+
+    #[inline]
+    pub fn find(&self, member: &[u8]) -> Option<Found> {
         let Some(scores) = &self.scores else {
             let pack = self.order.as_pack()?;
-            return pack.position(1, SCORE_BYTES, member).map(|rank| decode(pack.get(rank)).1);
+            let position = pack.position(1, SCORE_BYTES, member)?;
+            return Some(Found { score: decode(pack.get(position)).1, position });
         };
-        scores.get(member).copied()
+        scores.find(member).map(|(position, &score)| Found { score, position })
     }
 
     /// How many members come before this one, whether or not it is there.
@@ -93,17 +107,20 @@ impl SortedSet {
         self.range(0..self.len())
     }
 
-    /// Gives `member` a score, which must be a number. `old` must be its present [one](Self::score).
+    /// Gives `member` a score, which must be a number. `old` must be what [`find`](Self::find) says.
     #[inline]
-    pub fn put(&mut self, member: &[u8], old: Option<f64>, score: f64) {
+    pub fn put(&mut self, member: &[u8], old: Option<Found>, score: f64) {
         if let Some(old) = old {
-            let rank = self.rank(member, old);
+            let rank =
+                if self.scores.is_some() { self.rank(member, old.score) } else { old.position };
             self.order.remove(rank..rank + 1);
         }
         self.order.insert(self.rank(member, score), [&sortable(score).to_be_bytes(), member]);
         match &mut self.scores {
-            Some(scores) if old.is_none() => _ = scores.insert_new(member, score + 0.0),
-            Some(scores) => *scores.get_or_insert_with(member, || 0.0) = score + 0.0,
+            Some(scores) => match old {
+                Some(old) => *scores.at_mut(old.position).1 = score + 0.0,
+                None => _ = scores.insert_new(member, score + 0.0),
+            },
             None if self.order.is_packed() => {}
             None => self.build_index(),
         }
@@ -173,7 +190,8 @@ mod tests {
                 let score = f64::from(random.i32(-scores..scores)) / 2.0;
                 assert_eq!(set.score(&member), model.get(&member).copied());
                 if random.u8(..4) > 0 {
-                    set.put(&member, model.insert(member.clone(), score), score);
+                    set.put(&member, set.find(&member), score);
+                    model.insert(member, score);
                 } else {
                     assert_eq!(set.remove(&member), model.remove(&member).is_some());
                 }

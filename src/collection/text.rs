@@ -2,11 +2,11 @@
 
 use super::Weigh;
 use std::ops::Deref;
-use std::sync::Arc;
+use triomphe::Arc;
 
 const INLINE_BYTES: usize = 22;
-/// An `Arc`'s two counts.
-const COUNT_BYTES: usize = 16;
+/// An `Arc`'s count.
+const COUNT_BYTES: usize = 8;
 
 #[derive(Clone)]
 pub enum Text {

@@ -1,14 +1,10 @@
-//! Dispatch: the checks that every request goes through, and what a handler is given.
+//! What a handler is given: the state, the client, and the reply to write to.
 
-use super::access::Context;
 use super::blocking::{Patience, Waiting};
-use super::parse::is;
-use super::table::Command;
-use super::{Error, Flag, Result, Spec, Table};
-use crate::resp::{Args, Batch, Writer};
-use crate::state::{Client, ClientId, Closing, DbIndex, Publisher, ReplyMode, State, Type};
-use crate::trace::Category;
-use std::time::Instant;
+use super::{Result, Spec, Table};
+use crate::collection::Text;
+use crate::resp::{Args, Writer};
+use crate::state::{Client, ClientId, DbIndex, State, Type};
 
 /// One client's go at the broker: any number of requests, whose replies gather in one buffer.
 pub struct Call<'a> {
@@ -59,9 +55,35 @@ impl<'a> Call<'a> {
     /// Hands the replies to the client's output.
     pub fn finish(mut self) {
         self.client().wrote_up_to = self.wrote_up_to();
-        let position = if self.shows_keyspace { self.state.journal.binding() } else { 0 };
-        self.state.clients.send_replies(self.id, self.reply.bytes, position);
+        self.hand_over(Vec::new());
         self.state.enforce_output_limits(self.id, 0);
+    }
+
+    /// Goes on in `next`. Returns how far the journal must be safe before the replies so far leave.
+    #[inline]
+    fn hand_over(&mut self, next: Vec<u8>) -> u64 {
+        let position = if self.shows_keyspace { self.state.journal.binding() } else { 0 };
+        self.state.clients.send_replies(
+            self.id,
+            std::mem::replace(&mut self.reply.bytes, next),
+            position,
+        );
+        position
+    }
+
+    /// The whole reply to a request that changes nothing. It is sent from where it is stored, unless
+    /// it is part of another reply.
+    pub(super) fn long_bulk(&mut self, text: Text) -> Result {
+        if self.is_muted || self.patience != Patience::MayWait {
+            self.reply.bulk(text);
+            return Ok(());
+        }
+        self.reply.bulk_header(text.len());
+        let next = self.state.clients.buffers.take();
+        let position = self.hand_over(next);
+        self.state.clients.send_stored(self.id, text, position);
+        self.reply.raw(b"\r\n");
+        Ok(())
     }
 
     #[inline]
@@ -74,209 +96,10 @@ impl<'a> Call<'a> {
         self.state.clock.unix_ms()
     }
 
-    /// Has the keys of requests that are about to run brought into the processor's cache.
-    #[inline]
-    pub fn fetch_keys(&self, batch: &Batch) {
-        let database = &self.state.keyspace[self.db];
-        if batch.len() > 1 && database.outgrows_cache() {
-            let mut keys = Vec::with_capacity(batch.len());
-            for args in batch.iter().filter(|args| args.len() > 1) {
-                let specs =
-                    self.table.find_top_level(args[0]).map_or(&[][..], |command| command.spec.keys);
-                specs.iter().for_each(|spec| keys.extend(spec.find(args).take(4)));
-            }
-            database.fetch(&keys);
-        }
-    }
-
-    /// Runs, queues or refuses one request. An empty one is ignored.
-    #[inline]
-    pub fn dispatch(&mut self, args: Args) {
-        let reply_start = self.reply.len();
-        let mode = &mut self.client().reply_mode;
-        let is_muted = *mode != ReplyMode::On;
-        if *mode == ReplyMode::SkipNext {
-            *mode = ReplyMode::On;
-        }
-        self.is_muted = is_muted;
-        if args.is_empty() {
-            return;
-        }
-
-        match self.table.resolve(args) {
-            Ok(command) => self.admit(command, args),
-            Err(_) if is(args[0], "POST") || is(args[0], "Host:") => self.drop_web_request(),
-            Err(error) => self.refuse(None, &error),
-        }
-        if self.state.script.is_none() {
-            self.state.journal.end_step();
-        }
-        self.end_reply(reply_start);
-    }
-
-    #[inline]
-    pub(super) fn end_reply(&mut self, reply_start: usize) {
-        if self.is_muted {
-            self.reply.bytes.truncate(reply_start);
-        }
-        if !self.pushes.is_empty() {
-            self.reply.bytes.append(&mut self.pushes);
-        }
-    }
-
-    #[inline]
-    fn admit(&mut self, command: &Command, args: Args) {
-        let spec = command.spec;
-        let client = &mut self.state.clients[self.id];
-        client.last_command = Some(command.id);
-        if !spec.accepts(args.len()) {
-            return self.refuse(Some(command), &Error::arity(spec.name));
-        }
-        if let Err(error) = self
-            .authorize(command, args, Context::TopLevel)
-            .and_then(|()| self.check_gates(command, args))
-        {
-            return self.refuse(Some(command), &error);
-        }
-        let client = &mut self.state.clients[self.id];
-        if client.transaction.is_some() && spec.has(Flag::NoMulti) {
-            return self
-                .refuse(Some(command), &"ERR Command not allowed inside a transaction".into());
-        }
-        if !client.subscriptions.is_empty()
-            && !self.reply.is_resp3()
-            && !spec.has(Flag::WhileSubscribed)
-        {
-            let allowed = "only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context";
-            return self.refuse(
-                Some(command),
-                &format!("ERR Can't execute '{}': {allowed}", spec.name).into(),
-            );
-        }
-        if self.state.script.is_some() && !spec.has(Flag::AllowBusy) {
-            return self.refuse(Some(command), &Error::BUSY);
-        }
-        if let Some(transaction) = &mut client.transaction
-            && !spec.has(Flag::Unqueued)
-        {
-            // Half the limit, so that the client hears why, and is not just disconnected.
-            if !transaction.queue(command.id, args, self.state.config.query_buffer_limit / 2) {
-                let error = "ERR the transaction is larger than half of client-query-buffer-limit";
-                return self.refuse(Some(command), &error.into());
-            }
-            return self.reply.simple("QUEUED");
-        }
-        self.is_muted &= !spec.has(Flag::Pushes);
-        self.execute_timed(command, args);
-        if self.waiting.is_some() {
-            self.start_waiting(command.id);
-        }
-    }
-
     #[inline(always)]
-    pub(super) fn execute_timed(&mut self, command: &Command, args: Args) {
-        let is_timed_alone = self.state.start_timing(command.id, command.spec.is_quick());
-        let started = self.state.clock.uptime();
-        self.execute(command, args);
-        if is_timed_alone {
-            self.state.lap();
-            let took = self.state.clock.uptime() - started;
-            if took >= self.state.timing.threshold {
-                self.note_slow(command, args, took);
-            }
-        }
-    }
-
-    /// Counts and runs a command that has been admitted.
-    #[inline(always)]
-    pub(super) fn execute(&mut self, command: &Command, args: Args) {
-        // A script is shown ahead of the commands that it runs.
-        let is_monitored = !self.state.monitors.is_empty();
-        if is_monitored && command.spec.has(Flag::SkipMonitor) {
-            self.show_monitors(command, args);
-        }
-        self.run(command, args);
-        if is_monitored && !command.spec.has(Flag::SkipMonitor) {
-            self.show_monitors(command, args);
-        }
-        self.state.stats.command(command.id).calls += 1;
-        self.client().commands += 1;
-        self.publish_events();
-    }
-
-    /// Serves the clients that the last request has given something, and passes on their events.
-    pub fn serve_waiters(&mut self) {
-        if self.state.script.is_some() {
-            return;
-        }
-        super::serve_signals(self.state, self.table);
-        self.publish_events();
-        self.reply.bytes.append(&mut self.pushes);
-    }
-
-    #[inline]
-    fn publish_events(&mut self) {
-        if !self.state.keyspace.events.is_empty() {
-            self.state.publish_events(Some(Publisher { id: self.id, pushes: &mut self.pushes }));
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn run(&mut self, command: &Command, args: Args) {
-        if self.state.tracer.is_some() {
-            self.run_traced(command, args)
-        } else {
-            self.run_plain(command, args)
-        }
-    }
-
-    #[cold]
-    fn run_traced(&mut self, command: &Command, args: Args) {
-        let (name, started) = (command.spec.name.to_uppercase().replace('|', " "), Instant::now());
-        self.run_plain(command, args);
-        let client = &self.state.clients[self.id];
-        let outcome = match (self.patience == Patience::IsWaiting, self.waiting.is_some()) {
-            (false, false) => "runs",
-            (false, true) => "blocks in",
-            (true, false) => "is woken in",
-            (true, true) => "stays blocked in",
-        };
-        let text = format!("{} {outcome} {name}", client.title());
-        self.state
-            .tracer
-            .iter_mut()
-            .for_each(|tracer| tracer.tell(Category::Command, &text, started));
-    }
-
-    #[inline(always)]
-    fn run_plain(&mut self, command: &Command, args: Args) {
-        if let Err(error) =
-            self.prepare(command.spec, args).and_then(|()| (command.spec.handler)(self, args))
-        {
-            self.state.stats.command(command.id).failed_calls += 1;
-            self.fail(&error);
-        }
-    }
-
-    /// Sees to it that a command's keys have not expired, and that what it changes can be stored.
-    #[inline]
-    fn prepare(&mut self, spec: &Spec, args: Args) -> Result {
-        if spec.has(Flag::Write) && self.state.is_room_limited() {
-            self.reserve(self.journal_bytes(spec, args))?;
-        }
-        if spec.uses_keyspace() {
-            self.enter_keyspace()?;
-        }
-        if self.state.keyspace.may_have_expired(self.now_ms()) {
-            self.state.hide_expired_if_passive();
-            spec.keys_in(args).for_each(|(key, _)| self.state.expire_if_due(self.db, key));
-        }
-        Ok(())
-    }
-
-    #[inline]
     pub(super) fn enter_keyspace(&mut self) -> Result {
         if let Some(failure) = &self.state.marks.failure {
+            std::hint::cold_path();
             return Err(failure.clone().into());
         }
         self.shows_keyspace = true;
@@ -284,7 +107,7 @@ impl<'a> Call<'a> {
     }
 
     /// About the most journal that a request can make. Several effects may each repeat its key.
-    #[inline]
+    #[inline(always)]
     pub(super) fn journal_bytes(&self, spec: &Spec, args: Args) -> usize {
         let (words, key) = (
             args.iter().map(|word| word.len() + 16).sum::<usize>(),
@@ -308,40 +131,6 @@ impl<'a> Call<'a> {
     pub(super) fn wrote_up_to(&mut self) -> u64 {
         let binding = self.state.journal.binding();
         if binding > self.binding_at_start { binding } else { self.client().wrote_up_to }
-    }
-
-    /// Answers a request that will not run. Inside MULTI, that dooms the transaction.
-    #[cold]
-    pub(super) fn refuse(&mut self, command: Option<&Command>, error: &Error) {
-        if let Some(command) = command {
-            self.state.stats.command(command.id).rejected_calls += 1;
-        }
-        if command.is_some_and(|command| command.spec.name == "exec") {
-            self.state.end_transaction(self.id);
-            return self.fail(&Error::transaction_discarded(error));
-        }
-        if let Some(transaction) = &mut self.client().transaction {
-            transaction.is_aborted = true;
-        }
-        self.fail(error);
-    }
-
-    pub(super) fn fail(&mut self, error: &Error) {
-        self.state.stats.count_error(error.text());
-        self.reply.error(error.text());
-    }
-
-    /// Sends a last error, after which the connection closes.
-    pub fn fail_and_close(&mut self, text: String) {
-        self.fail(&text.into());
-        self.state.close_client(self.id, Closing::AfterReply);
-    }
-
-    /// A web page can make a browser POST to this port, and the body's lines would run as commands.
-    #[cold]
-    pub fn drop_web_request(&mut self) {
-        log::warn!("Disconnecting {}: it sent an HTTP request", self.client());
-        self.state.close_client(self.id, Closing::AfterReply);
     }
 
     /// Journals the request as it came, for a command whose effect depends on nothing but the data.

@@ -6,13 +6,13 @@ use crate::resp::Args;
 use crate::state::{Record, Type, Value};
 
 impl Call<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn notify(&self, key: &[u8], class: EventClass, event: &'static str) {
         self.state.keyspace.events.add(self.db, key, class, event);
     }
 
     /// For a key that has come, gone or grown, which may matter to those who wait for it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn changed(&mut self, key: &[u8], class: EventClass, event: &'static str) {
         self.state.touch(self.db, key);
         self.notify(key, class, event);

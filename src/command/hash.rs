@@ -19,6 +19,7 @@ pub static FAMILY: Family = Family {
     commands: &[
         Spec::new("hset", -4, hset, QUICK)
             .keys(Keys::UPDATED)
+            .member(2)
             .docs("key <field value>...", "Sets fields, and counts the new ones."),
         Spec::new("hmset", -4, hmset, QUICK)
             .keys(Keys::UPDATED)
@@ -28,21 +29,25 @@ pub static FAMILY: Family = Family {
             .docs("key field value", "Sets a field if it does not exist."),
         Spec::new("hincrby", 4, hincrby, QUICK)
             .keys(Keys::READ_AND_UPDATED)
+            .member(2)
             .docs("key field increment", "Adds to a field that holds an integer."),
         Spec::new("hincrbyfloat", 4, hincrbyfloat, QUICK)
             .keys(Keys::READ_AND_UPDATED)
             .docs("key field increment", "Adds to a field that holds a number."),
         Spec::new("hdel", -3, hdel, &[Write, Fast])
             .keys(Keys::SHRUNK)
+            .member(2)
             .docs("key field...", "Deletes fields, and counts those that existed."),
         Spec::new("hget", 3, hget, &[ReadOnly, Fast])
             .keys(Keys::READ)
+            .member(2)
             .docs("key field", "Returns a field's value."),
         Spec::new("hmget", -3, hmget, &[ReadOnly, Fast])
             .keys(Keys::READ)
             .docs("key field...", "Returns several fields' values."),
         Spec::new("hexists", 3, hexists, &[ReadOnly, Fast])
             .keys(Keys::MEASURED)
+            .member(2)
             .docs("key field", "Tells whether a field exists."),
         Spec::new("hstrlen", 3, hstrlen, &[ReadOnly, Fast])
             .keys(Keys::MEASURED)

@@ -73,6 +73,12 @@ impl Keys {
         self.refine.map_or(self.flags, |refine| refine(args))
     }
 
+    /// Whether it names the word after the command's name, and no other.
+    #[inline]
+    pub fn is_first_word(&self) -> bool {
+        matches!(self.place, Place::Range { first: 1, last: 0, .. })
+    }
+
     pub fn find<'a>(&self, args: Args<'a>) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         let (words, step) = match self.place {
             Place::Range { first, last, step } => {

@@ -12,6 +12,7 @@ mod changes;
 mod client;
 mod config;
 mod connection;
+mod dispatch;
 mod effects;
 mod error;
 mod expiry;
@@ -27,6 +28,7 @@ mod observe;
 mod parse;
 mod persistence;
 mod popping;
+mod prefetch;
 mod pubsub;
 mod replication;
 mod reply_limit;
@@ -48,6 +50,7 @@ mod transaction;
 
 pub use blocking::{end_waits_to_write, retry_all, serve_alarms, serve_signals};
 pub use call::Call;
+pub use parse::upper;
 pub use stream::{Chores, add_due_entries};
 pub use table::Table;
 

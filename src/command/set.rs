@@ -20,9 +20,11 @@ pub static FAMILY: Family = Family {
     commands: &[
         Spec::new("sadd", -3, sadd, &[Write, DenyOom, Fast])
             .keys(Keys::GROWN)
+            .member(2)
             .docs("key member...", "Adds members, and counts the new ones."),
         Spec::new("srem", -3, srem, &[Write, Fast])
             .keys(Keys::SHRUNK)
+            .member(2)
             .docs("key member...", "Removes members, and counts those that were there."),
         Spec::new("smove", 4, smove, &[Write, Fast])
             .keys(Keys::MOVED)
@@ -35,6 +37,7 @@ pub static FAMILY: Family = Family {
             .docs("key", "Counts the members."),
         Spec::new("sismember", 3, sismember, &[ReadOnly, Fast])
             .keys(Keys::MEASURED)
+            .member(2)
             .docs("key member", "Tells whether something is a member."),
         Spec::new("smismember", -3, smismember, &[ReadOnly, Fast])
             .keys(Keys::READ)
@@ -211,8 +214,10 @@ fn apply<'a>(
             })
         }
         Union => {
-            let names = sets.iter().flat_map(|set| set.names());
-            names.collect::<IndexSet<_>>().into_iter().collect()
+            let mut names = IndexSet::default();
+            names.reserve(sets.iter().map(|set| set.len()).max().unwrap_or(0));
+            sets.iter().for_each(|set| set.names().for_each(|name| _ = names.insert(name)));
+            names.into_iter().collect()
         }
         Intersection | Difference => Vec::new(),
     })

@@ -2,6 +2,7 @@
 
 use super::{Call, Keys, Result};
 use crate::resp::Args;
+use std::num::NonZeroU8;
 
 /// `args[0]` is the command's name, and there are as many words as the arity promises.
 pub type Handler = fn(&mut Call, Args) -> Result;
@@ -26,6 +27,8 @@ pub struct Spec {
     pub handler: Handler,
     pub flags: Flags,
     pub keys: &'static [Keys],
+    /// Which word names a member of the first key's collection.
+    pub member: Option<NonZeroU8>,
     pub subcommands: &'static [Spec],
     /// For a command that can journal far more than its request holds: about how much, at most.
     pub extra_journal: Option<fn(&Call, Args) -> Option<usize>>,
@@ -42,6 +45,7 @@ impl Spec {
             handler,
             flags: Flags::of(flags),
             keys: &[],
+            member: None,
             subcommands: &[],
             extra_journal: None,
             syntax: "",
@@ -68,6 +72,10 @@ impl Spec {
 
     pub const fn keys(self, keys: &'static [Keys]) -> Self {
         Self { keys, ..self }
+    }
+
+    pub const fn member(self, index: u8) -> Self {
+        Self { member: NonZeroU8::new(index), ..self }
     }
 
     pub const fn subcommands(self, subcommands: &'static [Spec]) -> Self {

@@ -7,6 +7,7 @@ use crate::resp::Args;
 use crate::short;
 use crate::state::CommandId;
 use hashbrown::HashTable;
+use std::cell::Cell;
 use std::ops::Index;
 
 pub struct Command {
@@ -51,11 +52,14 @@ impl Command {
 pub struct Table {
     commands: Vec<Command>,
     top_level: HashTable<(Name, CommandId)>,
+    /// The name that was last found, as it was spelled. Pipelines repeat one.
+    recent: Cell<(Name, CommandId)>,
 }
 
 impl Table {
     pub fn new() -> Self {
-        let mut table = Self { commands: Vec::new(), top_level: HashTable::new() };
+        let recent = Cell::new((Name { start: 0, end: 0, len: usize::MAX }, CommandId(0)));
+        let mut table = Self { commands: Vec::new(), top_level: HashTable::new(), recent };
         for &family in FAMILIES {
             for spec in family.commands {
                 let next_id = |commands: &Vec<_>| CommandId(commands.len() as u16);
@@ -96,24 +100,34 @@ impl Table {
 
     #[inline(always)]
     pub(super) fn find_top_level(&self, name: &[u8]) -> Option<&Command> {
-        let name = Name::new(name);
-        self.top_level.find(name.hash(), |(known, _)| *known == name).map(|&(_, id)| &self[id])
+        let (spelled, (recent, id)) = (Name::new(name), self.recent.get());
+        if spelled == recent {
+            return Some(&self[id]);
+        }
+        let name = spelled.lowered();
+        let &(_, id) = self.top_level.find(name.hash(), |(known, _)| *known == name)?;
+        self.recent.set((spelled, id));
+        Some(&self[id])
     }
 
     /// The command or subcommand that a request names. `args` must not be empty.
     #[inline(always)]
     pub(super) fn resolve(&self, args: Args) -> Result<&Command> {
         let command = self.find_top_level(args[0]).ok_or_else(|| unknown_command(args))?;
-        let (Some(name), [_, ..]) = (args.get(1), command.spec.subcommands) else {
-            return Ok(command);
-        };
-        self.subcommands(command).iter().find(|sub| is(name, sub.spec.own_name())).ok_or_else(
-            || {
-                let container = shown(args[0]).to_uppercase();
-                format!("ERR unknown subcommand '{}'. Try {container} HELP.", excerpt(name, 128))
-                    .into()
-            },
-        )
+        if command.spec.subcommands.is_empty() || args.len() == 1 {
+            Ok(command)
+        } else {
+            self.resolve_within(command, args)
+        }
+    }
+
+    #[inline(never)]
+    fn resolve_within(&self, container: &Command, args: Args) -> Result<&Command> {
+        let found = self.subcommands(container).iter().find(|sub| is(args[1], sub.spec.own_name()));
+        found.ok_or_else(|| {
+            let (container, name) = (shown(args[0]).to_uppercase(), excerpt(args[1], 128));
+            format!("ERR unknown subcommand '{name}'. Try {container} HELP.").into()
+        })
     }
 }
 
@@ -126,7 +140,7 @@ impl Index<CommandId> for Table {
     }
 }
 
-/// A command's name in lower case, as three numbers.
+/// A command's name as three numbers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Name {
     start: u64,
@@ -138,7 +152,12 @@ impl Name {
     #[inline]
     fn new(name: &[u8]) -> Self {
         let (start, end) = short::pack(name);
-        Self { start: short::lower(start), end: short::lower(end), len: name.len() }
+        Self { start, end, len: name.len() }
+    }
+
+    #[inline]
+    fn lowered(self) -> Self {
+        Self { start: short::lower(self.start), end: short::lower(self.end), ..self }
     }
 
     /// Only our own names are ever inserted, so it needs no secret.

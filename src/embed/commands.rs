@@ -1,8 +1,10 @@
 //! The typed calls, written once for every way of reaching the broker.
 
 use super::{Error, Reply, Result, Subscription};
+use crate::command::upper;
 use crate::resp::Args;
 use crate::stream::StreamId;
+use smallvec::SmallVec;
 use std::ops::{Bound, RangeBounds};
 use std::time::Duration;
 
@@ -53,13 +55,13 @@ pub trait Commands: Caller {
     /// Runs any command: `call(&["SET", "key", "value"])`. SELECT, MULTI and the like carry over to
     /// later calls, until one fails with [`Error::Closed`]. Those that would change how replies arrive, such as SUBSCRIBE and HELLO, are refused.
     fn call(&mut self, words: &[impl AsRef<[u8]>]) -> Result<Reply> {
-        let words: Vec<_> = words.iter().map(AsRef::as_ref).collect();
-        let word = |index: usize| {
-            words.get(index).map(|word| word.to_ascii_uppercase()).unwrap_or_default()
-        };
-        match &word(0)[..] {
-            name if name.ends_with(b"SUBSCRIBE") || (name == b"CLIENT" && word(1) == b"REPLY") => {}
-            b"" | b"HELLO" | b"MONITOR" | b"SYNC" | b"PSYNC" | b"REPLCONF" => {}
+        let words: SmallVec<[_; 16]> = words.iter().map(AsRef::as_ref).collect();
+        let word = |index: usize| upper(words.get(index).copied().unwrap_or_default());
+        match &*word(0) {
+            name if name.ends_with(b"SUBSCRIBE")
+                || (name == b"CLIENT" && *word(1) == *b"REPLY") => {}
+            b"HELLO" | b"MONITOR" | b"SYNC" | b"PSYNC" | b"REPLCONF" => {}
+            _ if words.is_empty() => {}
             _ => return self.request(&words),
         }
         Err(Error::Refused("ERR this command is not available in-process".into()))

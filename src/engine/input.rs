@@ -4,13 +4,19 @@ use super::Engine;
 use crate::command::Call;
 use crate::config::{ClientClass, Config};
 use crate::resp::{Batch, Limits, Request};
-use crate::state::{ClientId, Clock, Closing, State};
+use crate::state::{Client, ClientId, Clock, Closing, State};
 use bytes::{Buf, BytesMut};
+use std::borrow::Cow;
 use std::time::Duration;
 
-/// A client's go ends with the request that passes either bound. The rest waits for the next turn.
+/// A client's go ends with the request that passes any bound. The rest waits for the next turn.
 const TIME_PER_GO: Duration = Duration::from_millis(1);
 const BYTES_PER_GO: usize = 1 << 20;
+/// This much is still in the processor's cache when it is sent.
+const REPLY_BYTES_PER_GO: usize = 256 << 10;
+
+/// The rest of a word that lacks this much is read straight to where its start is.
+const LONG_WORD_BYTES: usize = 32 << 10;
 
 /// A client that pipelines and never reads has its requests put off once it is owed this much.
 pub const MAX_OWED_BYTES: usize = 64 << 20;
@@ -33,10 +39,7 @@ enum Stop {
 impl Engine {
     /// Runs the requests in `bytes`. Only what cannot be run yet is copied.
     pub fn receive(&mut self, id: ClientId, bytes: &[u8], meanwhile: Meanwhile) {
-        self.state.stats.reads += 1;
-        self.state.stats.input_bytes += bytes.len() as u64;
-        let client = &mut self.state.clients[id];
-        client.input_bytes += bytes.len() as u64;
+        let client = self.count_read(id, bytes.len());
         if client.input.is_empty() {
             let (used, stop) = self.run(id, bytes, meanwhile);
             self.keep_unused(id, BytesMut::from(&bytes[used..]), stop);
@@ -44,6 +47,35 @@ impl Engine {
             client.input.extend_from_slice(bytes);
             self.run_kept_input(id, meanwhile);
         }
+    }
+
+    /// For a client that is in the middle of a long word: its input, and how much to add to that.
+    #[inline]
+    pub(crate) fn long_input(&mut self, id: ClientId) -> Option<(&mut BytesMut, usize)> {
+        /// Enough for the start of the next request, which may be another like it.
+        const BEYOND_BYTES: usize = 1 << 10;
+        let client = Some(&mut self.state.clients[id]).filter(|client| !client.input.is_empty())?;
+        let missing = Some(client.parser.missing_bytes(&client.input))
+            .filter(|&bytes| bytes >= LONG_WORD_BYTES)?;
+        // Room follows what has arrived, and not what is promised.
+        let allowed =
+            (4 * client.input.len()).max(client.input.capacity()).clamp(64 << 10, BYTES_PER_GO);
+        Some((&mut client.input, allowed.min(missing + BEYOND_BYTES)))
+    }
+
+    /// Like [`receive`](Self::receive), for bytes that have been added to a [long input](Self::long_input).
+    pub(crate) fn receive_in_place(&mut self, id: ClientId, count: usize, meanwhile: Meanwhile) {
+        self.count_read(id, count);
+        self.run_kept_input(id, meanwhile);
+    }
+
+    #[inline]
+    fn count_read(&mut self, id: ClientId, bytes: usize) -> &mut Client {
+        self.state.stats.reads += 1;
+        self.state.stats.input_bytes += bytes as u64;
+        let client = &mut self.state.clients[id];
+        client.input_bytes += bytes as u64;
+        client
     }
 
     /// Whether a client has requests left over. Reading more from it would only pile them up.
@@ -69,8 +101,11 @@ impl Engine {
     fn run_kept_input(&mut self, id: ClientId, meanwhile: Meanwhile) {
         let mut input = std::mem::take(&mut self.state.clients[id].input);
         let (used, stop) = self.run(id, &input, meanwhile);
-        if used >= input.len() - used {
-            // A small remainder must not keep a large buffer alive.
+        let missing = self.state.clients[id].parser.missing_bytes(&input[used..]);
+        // A small remainder must not keep a large buffer alive, unless it is about to fill it.
+        let fills_it =
+            missing >= LONG_WORD_BYTES && input.len() <= (2 * missing).min(2 * BYTES_PER_GO);
+        if used >= input.len() - used && !fills_it {
             input = BytesMut::from(&input[used..]);
         } else {
             input.advance(used);
@@ -112,15 +147,16 @@ impl Engine {
             std::mem::swap(state, &mut stand_in.state);
         };
         let mut call = Call::new(&mut self.state, &self.table, id).attending_to_others(&mut attend);
-        let (mut batch, mut used, mut time_up) = (Batch::new(call.client().parser), 0, None);
-        let owed = call.client().owed_bytes();
+        let (mut batch, mut used) = (Batch::new(call.client().parser), 0);
+        let time_up = call.state.ready_timing() + TIME_PER_GO;
         let stop = loop {
-            if call.state.shutdown_requested || !call.client().can_run() {
+            let client = &call.state.clients[id];
+            if call.state.shutdown_requested || !client.can_run() {
                 break Stop::CannotGoOn;
             }
-            if owed + call.reply.len() >= MAX_OWED_BYTES
+            if client.owed_bytes() + call.reply.len() >= MAX_OWED_BYTES
                 && used < input.len()
-                && call.client().class() == ClientClass::Normal
+                && client.class() == ClientClass::Normal
             {
                 break Stop::PutOff;
             }
@@ -130,27 +166,22 @@ impl Engine {
                 }
                 used += length;
                 call.dispatch(args);
+            } else if used == input.len() {
+                break Stop::CannotGoOn;
             } else {
-                let limits = match call.client().is_logged_in {
+                let limits = match client.is_logged_in {
                     true => Limits::words_of(call.state.config.proto_max_bulk_len),
                     false => Limits::BEFORE_LOGIN,
                 };
                 match batch.refill(&input[used..], limits) {
-                    Ok(Request::Multibulk(_)) => call.fetch_keys(&batch),
-                    Ok(Request::Inline(length, words)) => {
-                        let args: Vec<_> = words.iter().map(AsRef::as_ref).collect();
-                        if call.must_put_off(&args) {
-                            break Stop::PutOff;
-                        }
-                        used += length;
-                        // Some methods of HTTP are commands too.
-                        match args[..] {
-                            [_, [b'/', ..], version] if version.starts_with(b"HTTP/") => {
-                                call.drop_web_request()
-                            }
-                            _ => call.dispatch(&args),
-                        }
+                    Ok(Request::Multibulk(_)) => {
+                        call.prefetch(&batch);
+                        continue;
                     }
+                    Ok(Request::Inline(length, words)) if run_inline(&mut call, &words) => {
+                        used += length
+                    }
+                    Ok(Request::Inline(..)) => break Stop::PutOff,
                     Ok(Request::Incomplete) => break Stop::CannotGoOn,
                     Err(error) => call.fail_and_close(format!("ERR Protocol error: {error}")),
                 }
@@ -160,16 +191,29 @@ impl Engine {
             }
             call.state.enforce_output_limits(id, call.reply.len());
 
-            let now = call.state.clock.uptime();
-            if now >= *time_up.get_or_insert_with(|| now + TIME_PER_GO) || used >= BYTES_PER_GO {
+            let is_much = used >= BYTES_PER_GO || call.reply.len() >= REPLY_BYTES_PER_GO;
+            if is_much || call.state.clock.uptime() >= time_up {
                 break Stop::ShareUsed;
             }
         };
-        call.state.stop_timing();
+        call.state.end_timing();
         call.client().is_put_off = stop == Stop::PutOff;
         call.client().parser = batch.parser;
         call.client().active_at = call.state.clock.uptime();
         call.finish();
         (used, stop)
     }
+}
+
+/// Returns `false` if the request is put off.
+#[inline(never)]
+fn run_inline(call: &mut Call, words: &[Cow<[u8]>]) -> bool {
+    let args: Vec<_> = words.iter().map(AsRef::as_ref).collect();
+    match args[..] {
+        _ if call.must_put_off(&args) => return false,
+        // Some methods of HTTP are commands too.
+        [_, [b'/', ..], version] if version.starts_with(b"HTTP/") => call.drop_web_request(),
+        _ => call.dispatch(&args),
+    }
+    true
 }

@@ -84,7 +84,7 @@ impl Upkeep {
         // Each step of a trim that spares entries asks every group.
         let weight = if policy.drops_unacked { 1 } else { stream.groups.len().max(1) };
         let trim = trim_for(&policy, now_ms, STEPS_PER_SLICE.div_ceil(weight));
-        let trimmed = stream.trim(&trim);
+        let Some(trimmed) = stream.trim(&trim) else { return forgotten };
         *steps += trimmed.steps * weight;
         self.has_backlog |= trimmed.is_unfinished;
         if trimmed.count == 0 {

@@ -6,7 +6,7 @@
 
 mod patterns;
 
-use crate::collection::{Dict, IndexSet, Weigh};
+use crate::collection::{Dict, Few, Weigh};
 use patterns::Patterns;
 use std::hash::Hash;
 
@@ -19,26 +19,26 @@ pub enum Kind {
 }
 
 /// The subscribers of one channel or pattern. Leaving takes constant time, however many there are.
-pub type Audience<S> = IndexSet<S>;
+pub type Audience<S> = Few<S>;
 
 /// What one subscriber listens to.
 #[derive(Default)]
-pub struct Subscriptions([Option<Box<Names>>; 3]);
+pub struct Subscriptions(Option<Box<[Names; 3]>>);
 
-type Names = IndexSet<Box<[u8]>>;
+type Names = Few<Box<[u8]>>;
 
 impl Subscriptions {
     pub fn count(&self, kind: Kind) -> usize {
-        self.0[kind as usize].as_ref().map_or(0, |names| names.len())
+        self.0.as_ref().map_or(0, |names| names[kind as usize].len())
     }
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.0.iter().all(Option::is_none)
+        self.0.is_none()
     }
 
     pub fn names(&self, kind: Kind) -> Vec<Box<[u8]>> {
-        self.0[kind as usize].iter().flat_map(|names| names.iter().cloned()).collect()
+        self.0.iter().flat_map(|names| names[kind as usize].iter().cloned()).collect()
     }
 }
 
@@ -63,7 +63,7 @@ impl<S> Default for PubSub<S> {
 impl<S: Copy + Eq + Hash> PubSub<S> {
     /// Subscribing again changes nothing.
     pub fn subscribe(&mut self, subscriber: S, own: &mut Subscriptions, kind: Kind, name: &[u8]) {
-        if !own.0[kind as usize].get_or_insert_default().insert(name.into()) {
+        if !own.0.get_or_insert_default()[kind as usize].insert(name.into()) {
             return;
         }
         self.subscription_bytes += subscription_bytes(name);
@@ -76,14 +76,13 @@ impl<S: Copy + Eq + Hash> PubSub<S> {
     }
 
     pub fn unsubscribe(&mut self, subscriber: S, own: &mut Subscriptions, kind: Kind, name: &[u8]) {
-        let names = &mut own.0[kind as usize];
-        if !names.as_mut().is_some_and(|names| names.swap_remove(name)) {
+        if !own.0.as_mut().is_some_and(|names| names[kind as usize].remove(name)) {
             return;
         }
-        names.take_if(|names| names.is_empty());
+        own.0.take_if(|names| names.iter().all(Few::is_empty));
         self.subscription_bytes -= subscription_bytes(name);
         let leaves_it_empty = |audience: &mut Audience<S>| {
-            audience.swap_remove(&subscriber);
+            audience.remove(&subscriber);
             audience.is_empty()
         };
         let channels = match kind {

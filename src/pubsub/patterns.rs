@@ -3,6 +3,9 @@
 //! A pattern is filed under its *anchor*: the literal bytes that it starts and ends with. For
 //! `user:7:*.done` those are `user:7:` and `.done`, and its *shape* is their lengths, 7 and 5. For
 //! each shape in use, a channel has only one anchor, so there is only one place to look.
+//!
+//! A pattern like `*.t7.*` has neither, so its anchor is its longest literal, which is looked for
+//! at each offset of the channel.
 
 use super::Audience;
 use crate::collection::{HashMap, IndexMap};
@@ -13,9 +16,9 @@ use std::collections::BTreeMap;
 const MAX_ANCHOR_BYTES: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Shape {
-    prefix: usize,
-    suffix: usize,
+enum Shape {
+    Ends { prefix: usize, suffix: usize },
+    Inside { len: usize },
 }
 
 /// Two anchors that share a hash only cost each other a failed match.
@@ -66,33 +69,57 @@ impl<S> Patterns<S> {
 
     #[inline]
     pub fn for_each_match(&self, channel: &[u8], mut found: impl FnMut(&[u8], &Audience<S>)) {
-        if self.by_anchor.is_empty() {
-            return;
+        if !self.by_anchor.is_empty() {
+            self.try_anchors(channel, &mut found);
         }
-        for shape in self
-            .patterns_by_shape
-            .keys()
-            .filter(|shape| shape.prefix + shape.suffix <= channel.len())
-        {
-            let anchor =
-                self.anchor(&channel[..shape.prefix], &channel[channel.len() - shape.suffix..]);
-            for (pattern, audience) in self.by_anchor.get(&anchor).into_iter().flatten() {
-                if glob::matches(pattern, channel) {
-                    found(pattern, audience);
+    }
+
+    fn try_anchors(&self, channel: &[u8], found: &mut impl FnMut(&[u8], &Audience<S>)) {
+        let mut try_all = |candidates: &Candidates<S>| {
+            let matches = candidates.iter().filter(|(pattern, _)| glob::matches(pattern, channel));
+            matches.for_each(|(pattern, audience)| found(pattern, audience));
+        };
+        for &shape in self.patterns_by_shape.keys() {
+            match shape {
+                Shape::Ends { prefix, suffix } if prefix + suffix <= channel.len() => {
+                    let anchor =
+                        self.anchor(shape, &channel[..prefix], &channel[channel.len() - suffix..]);
+                    self.by_anchor.get(&anchor).into_iter().for_each(&mut try_all);
+                }
+                Shape::Ends { .. } => {}
+                Shape::Inside { len } => {
+                    let anchors = channel.windows(len).map(|part| self.anchor(shape, part, &[]));
+                    // A channel can hold one literal twice.
+                    let in_use: BTreeMap<_, _> = anchors
+                        .filter_map(|anchor| self.by_anchor.get_key_value(&anchor))
+                        .collect();
+                    in_use.into_values().for_each(&mut try_all);
                 }
             }
         }
     }
 
     fn anchor_of(&self, pattern: &[u8]) -> Anchor {
-        let (prefix, suffix) = glob::literal_ends(pattern);
-        let prefix = &prefix[..prefix.len().min(MAX_ANCHOR_BYTES)];
-        self.anchor(prefix, &suffix[suffix.len().saturating_sub(MAX_ANCHOR_BYTES)..])
+        let literals = glob::literals(pattern);
+        let prefix = &literals[0][..literals[0].len().min(MAX_ANCHOR_BYTES)];
+        let suffix = literals[1..]
+            .last()
+            .map_or(&[][..], |last| &last[last.len().saturating_sub(MAX_ANCHOR_BYTES)..]);
+        match literals.iter().max_by_key(|literal| literal.len()) {
+            Some(longest) if prefix.is_empty() && suffix.is_empty() && !longest.is_empty() => {
+                let len = longest.len().min(MAX_ANCHOR_BYTES);
+                self.anchor(Shape::Inside { len }, &longest[..len], &[])
+            }
+            _ => self.anchor(
+                Shape::Ends { prefix: prefix.len(), suffix: suffix.len() },
+                prefix,
+                suffix,
+            ),
+        }
     }
 
-    fn anchor(&self, prefix: &[u8], suffix: &[u8]) -> Anchor {
-        let shape = Shape { prefix: prefix.len(), suffix: suffix.len() };
-        (shape, self.by_anchor.hasher().hash_one((prefix, suffix)))
+    fn anchor(&self, shape: Shape, first: &[u8], second: &[u8]) -> Anchor {
+        (shape, self.by_anchor.hasher().hash_one((first, second)))
     }
 }
 

@@ -28,38 +28,39 @@ impl Builder {
         self.count = 0;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn integer(&mut self, number: i64) {
         let [low, high, ..] = number.to_le_bytes();
         match number {
-            0..128 => self.element(&[low], &[]),
-            -4096..4096 => self.element(&[0xc0 | (high & 0x1f), low], &[]),
-            -32_768..32_768 => self.element(&[0xf1, low, high], &[]),
-            _ => self.element(&[0xf4], &number.to_le_bytes()),
-        }
-    }
-
-    #[inline]
-    pub fn string(&mut self, bytes: &[u8]) {
-        let [a, b, c, d] = (bytes.len() as u32).to_le_bytes();
-        match bytes.len() {
-            0..64 => self.element(&[0x80 | a], bytes),
-            64..4096 => self.element(&[0xe0 | b, a], bytes),
-            _ => self.element(&[0xf0, a, b, c, d], bytes),
+            0..128 => self.element([low], &[]),
+            -4096..4096 => self.element([0xc0 | (high & 0x1f), low], &[]),
+            -32_768..32_768 => self.element([0xf1, low, high], &[]),
+            _ => self.element([0xf4], &number.to_le_bytes()),
         }
     }
 
     #[inline(always)]
-    fn element(&mut self, tag: &[u8], data: &[u8]) {
-        self.bytes.extend_from_slice(tag);
+    pub fn string(&mut self, bytes: &[u8]) {
+        let [a, b, c, d] = (bytes.len() as u32).to_le_bytes();
+        match bytes.len() {
+            0..64 => self.element([0x80 | a], bytes),
+            64..4096 => self.element([0xe0 | b, a], bytes),
+            _ => self.element([0xf0, a, b, c, d], bytes),
+        }
+    }
+
+    #[inline(always)]
+    fn element<const N: usize>(&mut self, tag: [u8; N], data: &[u8]) {
+        self.bytes.extend_from_slice(&tag);
         short::append(&mut self.bytes, data);
         // Seven bits a byte, highest first. Every byte but the first has its top bit set.
         let len = tag.len() + data.len();
-        let width = back_length_bytes(len);
-        for index in (0..width).rev() {
-            self.bytes
-                .push((len >> (7 * index)) as u8 & 0x7f | if index + 1 < width { 0x80 } else { 0 });
+        let mut more = 0;
+        for index in (1..back_length_bytes(len)).rev() {
+            self.bytes.push((len >> (7 * index)) as u8 & 0x7f | more);
+            more = 0x80;
         }
+        self.bytes.push(len as u8 & 0x7f | more);
         self.count += 1;
     }
 
@@ -101,7 +102,7 @@ impl<'a> Reader<'a> {
         self.0.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn integer(&mut self) -> io::Result<i64> {
         match self.next().ok_or_else(damaged)? {
             Element::Integer(number) => Ok(number),
@@ -109,7 +110,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn string(&mut self) -> io::Result<Cow<'a, [u8]>> {
         Ok(match self.next().ok_or_else(damaged)? {
             Element::Integer(number) => number.to_string().into_bytes().into(),
@@ -117,7 +118,7 @@ impl<'a> Reader<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Element<'a>> {
         let string = |rest: &'a [u8], len| {
             rest.split_at_checked(len).map(|(text, rest)| (Element::String(text), rest))
@@ -155,6 +156,7 @@ pub fn signed(digits: &[u8]) -> i64 {
     i64::from_le_bytes(wide) >> (64 - 8 * digits.len())
 }
 
+#[cold]
 fn damaged() -> io::Error {
     invalid("a listpack is damaged")
 }

@@ -97,6 +97,7 @@ fn unsupported(what: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::Unsupported, what.into())
 }
 
+#[inline(always)]
 fn ensure(is_so: bool, otherwise: &'static str) -> io::Result<()> {
     if is_so { Ok(()) } else { Err(invalid(otherwise)) }
 }

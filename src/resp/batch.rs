@@ -25,7 +25,7 @@ impl<'a> Batch<'a> {
     }
 
     /// Says what the front of `input` holds. Arrays go into the batch, as many as follow in a row.
-    #[inline]
+    #[inline(never)]
     pub fn refill(
         &mut self,
         input: &'a [u8],

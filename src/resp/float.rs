@@ -18,7 +18,7 @@ pub fn parse_double(text: &[u8]) -> Option<f64> {
 /// Like [`parse_double`], but a number that is out of range becomes zero or infinite.
 #[inline]
 pub fn parse_rounded(text: &[u8]) -> Option<f64> {
-    if let Some(integer) = super::parse_integer(text) {
+    if let Some(integer) = super::parse_digits(text) {
         return Some(integer as f64);
     }
     str::from_utf8(text).ok()?.parse().ok().filter(|number: &f64| !number.is_nan())

@@ -9,7 +9,7 @@ pub type Args<'a> = &'a [&'a [u8]];
 /// The longest inline request, and the longest line that may announce a length.
 const MAX_LINE_BYTES: usize = 64 * 1024;
 
-const MAX_WORDS_BEFORE_LOGIN: i64 = 10;
+const MAX_WORDS_BEFORE_LOGIN: usize = 10;
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -84,27 +84,33 @@ impl Parser {
         }
         // The words seen earlier were borrowed from a buffer that has moved since. So find the end
         // first, and only then collect them all in a second pass.
-        if self.missing_words > 0 && self.walk(input, limits, |_| ())?.is_none() {
+        if self.missing_words > 0 && !self.reaches_end(input, limits)? {
             return Ok(Request::Incomplete);
         }
-        let Some((count, rest)) = header(input, ProtocolError::BadCount, ProtocolError::LongCount)?
-        else {
-            return Ok(Request::Incomplete);
-        };
-        if count > i32::MAX.into() {
-            return Err(ProtocolError::BadCount);
-        }
+        let Some((count, start)) = count(input)? else { return Ok(Request::Incomplete) };
         if limits.is_before_login && count > MAX_WORDS_BEFORE_LOGIN {
             return Err(ProtocolError::EarlyCount);
         }
-        *self =
-            Self { checked_bytes: input.len() - rest.len(), missing_words: count.max(0) as usize };
+        *self = Self { checked_bytes: start, missing_words: count };
         let end = self.walk(input, limits, |word| args.push(word))?;
         Ok(end.map_or(Request::Incomplete, Request::Multibulk))
     }
 
+    /// How many bytes the word that `input` ends in is said to lack. It must have been parsed last.
+    pub fn missing_bytes(&self, input: &[u8]) -> usize {
+        let rest =
+            input.get(self.checked_bytes..).filter(|_| self.missing_words > 0).unwrap_or_default();
+        let header = length(rest, Limits::NONE).ok().flatten();
+        header.map_or(0, |(length, start)| (start + length + 2).saturating_sub(rest.len()))
+    }
+
+    #[inline(never)]
+    fn reaches_end(&mut self, input: &[u8], limits: Limits) -> Result<bool, ProtocolError> {
+        self.walk(input, limits, |_| ()).map(|end| end.is_some())
+    }
+
     /// Passes the missing words to `found`. Returns the request's length if they are all there.
-    #[inline]
+    #[inline(always)]
     fn walk<'a>(
         &mut self,
         input: &'a [u8],
@@ -112,13 +118,20 @@ impl Parser {
         mut found: impl FnMut(&'a [u8]),
     ) -> Result<Option<usize>, ProtocolError> {
         let mut rest = &input[self.checked_bytes..];
-        for missing_words in (1..=self.missing_words).rev() {
-            let Some((word, later)) = bulk(rest, limits)? else {
+        let mut missing_words = self.missing_words;
+        while missing_words > 0 {
+            let header = match short_header(b'$', rest) {
+                None => length(rest, limits)?,
+                short => short,
+            };
+            let word =
+                header.and_then(|(length, start)| rest.get(start..)?.split_at_checked(length));
+            let Some((word, [_, _, later @ ..])) = word else {
                 *self = Self { checked_bytes: input.len() - rest.len(), missing_words };
                 return Ok(None);
             };
             found(word);
-            rest = later;
+            (rest, missing_words) = (later, missing_words - 1);
         }
         *self = Self::default();
         Ok(Some(input.len() - rest.len()))
@@ -137,51 +150,64 @@ impl Parser {
     }
 }
 
-/// A value and the input after it, or `None` if the input ends too soon.
-type Parsed<'a, T> = Result<Option<(T, &'a [u8])>, ProtocolError>;
+/// The number on a line like `$5\r\n`, and the length of that line. `None` if the input ends too soon.
+type Header<T = usize> = Option<(T, usize)>;
 
+/// Nearly all have up to three digits, which need no loop and pass every limit on length.
 #[inline(always)]
-fn bulk(input: &[u8], limits: Limits) -> Parsed<'_, &[u8]> {
-    let Some((length, rest)) = (match input.first() {
-        None => None,
-        Some(b'$') => header(input, ProtocolError::BadLength, ProtocolError::LongLength)?,
-        Some(&other) => return Err(ProtocolError::NotBulk(other)),
-    }) else {
-        return Ok(None);
-    };
-    let length = usize::try_from(length).map_err(|_| ProtocolError::BadLength)?;
-    if length > limits.word_bytes {
-        return Err(if limits.is_before_login {
-            ProtocolError::EarlyLength
-        } else {
-            ProtocolError::BadLength
-        });
-    }
-    match rest.split_at_checked(length) {
-        Some((word, [_, _, later @ ..])) => Ok(Some((word, later))),
-        _ => Ok(None),
+fn short_header(kind: u8, input: &[u8]) -> Header {
+    let &[first, a, b, c, d, _] = input.first_chunk()?;
+    let [x, y, z] = [a, b, c].map(|byte| usize::from(byte.wrapping_sub(b'0')));
+    if first != kind || x > 9 {
+        None
+    } else if b == b'\r' {
+        Some((x, 4))
+    } else if x == 0 || y > 9 {
+        None
+    } else if c == b'\r' {
+        Some((x * 10 + y, 5))
+    } else {
+        (z <= 9 && d == b'\r').then_some((x * 100 + y * 10 + z, 6))
     }
 }
 
-/// Reads a line like `$5\r\n`. Nearly all have one or two digits, which need no loop.
 #[inline(always)]
-fn header(input: &[u8], bad: ProtocolError, long: ProtocolError) -> Parsed<'_, i64> {
-    let digit = |byte: &u8| i64::from(byte - b'0');
-    match input {
-        [_, ones @ b'0'..=b'9', b'\r', _, rest @ ..] => Ok(Some((digit(ones), rest))),
-        [_, tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'\r', _, rest @ ..] => {
-            Ok(Some((digit(tens) * 10 + digit(ones), rest)))
-        }
-        _ => any_header(input, bad, long),
+fn count(input: &[u8]) -> Result<Header, ProtocolError> {
+    if let short @ Some(_) = short_header(b'*', input) {
+        return Ok(short);
+    }
+    match any_header(input, ProtocolError::BadCount, ProtocolError::LongCount)? {
+        Some((count, _)) if count > i32::MAX.into() => Err(ProtocolError::BadCount),
+        header => Ok(header.map(|(count, start)| (count.max(0) as usize, start))),
     }
 }
 
-fn any_header(input: &[u8], bad: ProtocolError, long: ProtocolError) -> Parsed<'_, i64> {
+#[inline(never)]
+fn length(input: &[u8], limits: Limits) -> Result<Header, ProtocolError> {
+    if let Some(&other) = input.first().filter(|&&first| first != b'$') {
+        return Err(ProtocolError::NotBulk(other));
+    }
+    let header = any_header(input, ProtocolError::BadLength, ProtocolError::LongLength)?;
+    let Some((length, start)) = header else { return Ok(None) };
+    match usize::try_from(length) {
+        Ok(length) if length <= limits.word_bytes => Ok(Some((length, start))),
+        Ok(_) if limits.is_before_login => Err(ProtocolError::EarlyLength),
+        _ => Err(ProtocolError::BadLength),
+    }
+}
+
+fn any_header(
+    input: &[u8],
+    bad: ProtocolError,
+    long: ProtocolError,
+) -> Result<Header<i64>, ProtocolError> {
     let Some(end) = memchr::memchr(b'\r', &input[..input.len().min(MAX_LINE_BYTES + 1)]) else {
         return if input.len() > MAX_LINE_BYTES { Err(long) } else { Ok(None) };
     };
-    let Some(rest) = input.get(end + 2..) else { return Ok(None) };
-    Ok(Some((parse_integer(&input[1..end]).ok_or(bad)?, rest)))
+    if input.len() < end + 2 {
+        return Ok(None);
+    }
+    Ok(Some((parse_integer(&input[1..end]).ok_or(bad)?, end + 2)))
 }
 
 /// The words of one array of strings that is all of `encoded`.

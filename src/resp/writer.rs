@@ -20,20 +20,42 @@ pub struct Writer {
     left: Spelled,
 }
 
-/// A number's digits and a dash.
+/// All of a [pair](Writer::bulk_pair) that comes before a right half of so many digits.
 #[derive(Default)]
 struct Spelled {
-    number: u64,
-    text: [u8; 24],
+    left: u64,
+    right_digits: usize,
+    text: [u8; 32],
     len: usize,
 }
 
 impl Spelled {
-    fn new(number: u64) -> Self {
-        let (mut text, mut digits) = ([b'-'; 24], itoa::Buffer::new());
-        let digits = digits.format(number).as_bytes();
-        text[..digits.len()].copy_from_slice(digits);
-        Self { number, text, len: digits.len() + 1 }
+    #[inline(never)]
+    fn new(left: u64, right_digits: usize) -> Self {
+        let (mut buffer, mut text) = (itoa::Buffer::new(), [b'-'; 32]);
+        let digits = buffer.format(left).as_bytes();
+        let (header, width) = short_line((digits.len() + 1 + right_digits) as u32);
+        text[0] = b'$';
+        text[1..][..8].copy_from_slice(&header.to_le_bytes());
+        text[1 + width..][..digits.len()].copy_from_slice(digits);
+        text[1 + width + digits.len()] = b'-';
+        Self { left, right_digits, text, len: width + digits.len() + 2 }
+    }
+}
+
+/// Numbers below this fit a [`short_line`], with a byte to spare.
+const SHORT_NUMBERS: u32 = 100_000;
+
+/// A number's digits and the end of the line, first byte lowest, and how many bytes those are.
+#[inline(always)]
+fn short_line(mut number: u32) -> (u64, usize) {
+    let (mut line, mut width) = (u64::from(u16::from_le_bytes(*b"\r\n")), 2);
+    loop {
+        (line, width) = (line << 8 | u64::from(b'0' + (number % 10) as u8), width + 1);
+        number /= 10;
+        if number == 0 {
+            return (line, width);
+        }
     }
 }
 
@@ -69,8 +91,9 @@ impl Writer {
         short::append(&mut self.bytes, bytes);
     }
 
+    #[inline]
     pub fn ok(&mut self) {
-        self.raw(b"+OK\r\n");
+        self.fixed(*b"+OK\r\n");
     }
 
     pub fn simple(&mut self, text: impl AsRef<[u8]>) {
@@ -112,6 +135,11 @@ impl Writer {
         self.fixed(*b"\r\n");
     }
 
+    /// For a string whose bytes are sent some other way.
+    pub fn bulk_header(&mut self, len: usize) {
+        self.header(b'$', len);
+    }
+
     #[inline(always)]
     fn fixed<const N: usize>(&mut self, bytes: [u8; N]) {
         self.bytes.extend_from_slice(&bytes);
@@ -120,17 +148,27 @@ impl Writer {
     /// One string made of two numbers with a dash between them, as a stream ID is.
     #[inline]
     pub fn bulk_pair(&mut self, left: u64, right: u64) {
-        if self.left.len == 0 || self.left.number != left {
-            self.left = Spelled::new(left);
+        if right >= SHORT_NUMBERS.into() {
+            return self.bulk_long_pair(left, right);
         }
-        let mut digits = itoa::Buffer::new();
-        let right = digits.format(right).as_bytes();
-        self.header(b'$', self.left.len + right.len());
-        let end = self.len() + self.left.len;
-        self.fixed(self.left.text);
+        let (line, width) = short_line(right as u32);
+        if (self.left.left, self.left.right_digits) != (left, width - 2) {
+            self.left = Spelled::new(left, width - 2);
+        }
+        self.start_of(self.left.text, self.left.len);
+        self.start_of(line.to_le_bytes(), width);
+    }
+
+    #[cold]
+    fn bulk_long_pair(&mut self, left: u64, right: u64) {
+        self.bulk(format!("{left}-{right}"));
+    }
+
+    #[inline(always)]
+    fn start_of<const N: usize>(&mut self, bytes: [u8; N], len: usize) {
+        let end = self.len() + len;
+        self.fixed(bytes);
         self.bytes.truncate(end);
-        self.raw(right);
-        self.fixed(*b"\r\n");
     }
 
     /// A number spelled as a string.
@@ -238,6 +276,7 @@ impl Writer {
     }
 
     /// Writes a map's key, ready for its value: `reply.field("length").count(3)`.
+    #[inline(always)]
     pub fn field(&mut self, name: &str) -> &mut Self {
         self.bulk(name);
         self
@@ -304,8 +343,17 @@ impl Writer {
         match number {
             0..10 => self.fixed([kind, digit(number), b'\r', b'\n']),
             10..100 => self.fixed([kind, digit(number / 10), digit(number), b'\r', b'\n']),
-            _ => self.long_header(kind, number),
+            _ => self.medium_header(kind, number),
         }
+    }
+
+    #[inline(never)]
+    fn medium_header(&mut self, kind: u8, number: usize) {
+        if number >= SHORT_NUMBERS as usize {
+            return self.long_header(kind, number);
+        }
+        let (line, width) = short_line(number as u32);
+        self.start_of((line << 8 | u64::from(kind)).to_le_bytes(), width + 1);
     }
 
     fn long_header(&mut self, kind: u8, number: impl itoa::Integer) {
@@ -328,6 +376,25 @@ mod tests {
             (0..12).for_each(|_| writer.integer(-1));
             writer.close(open, 12);
             assert_eq!(writer.bytes, format!("+OK\r\n*12\r\n{}", ":-1\r\n".repeat(12)).as_bytes());
+        }
+    }
+
+    #[test]
+    fn numbers_and_pairs_of_every_width_are_spelled_plainly() {
+        let powers = (0..20).flat_map(|power| [10_u64.pow(power) - 1, 10_u64.pow(power)]);
+        let (numbers, mut writer): (Vec<_>, _) =
+            (powers.chain([u64::MAX]).collect(), Writer::default());
+        for &left in &numbers {
+            for &right in &numbers {
+                writer.bytes.clear();
+                writer.bulk_pair(left, right);
+                writer.count(right as usize);
+                let pair = format!("{left}-{right}");
+                assert_eq!(
+                    writer.bytes,
+                    format!("${}\r\n{pair}\r\n:{right}\r\n", pair.len()).as_bytes()
+                );
+            }
         }
     }
 

@@ -261,8 +261,15 @@ impl Sockets {
                 return Progress::WouldBlock;
             }
         };
-        self.read_buffer.resize(READ_BYTES, 0);
-        let outcome = socket.read(&mut self.read_buffer);
+        let is_link = Some(id) == engine.state.replication.link.client;
+        let (outcome, wanted, is_in_place) =
+            match engine.long_input(id).filter(|_| !is_link && socket.is_plain()) {
+                Some((input, wanted)) => (socket.read_onto(input, wanted), wanted, true),
+                None => {
+                    self.read_buffer.resize(READ_BYTES, 0);
+                    (socket.read(&mut self.read_buffer), READ_BYTES, false)
+                }
+            };
         let may_hold_more = socket.may_hold_more();
         // A handshake has things to say that are no reply.
         if socket.has_unsent() {
@@ -272,15 +279,19 @@ impl Sockets {
             Ok(0) => engine.end_of_input(id),
             Ok(count) => {
                 let buffer = std::mem::take(&mut self.read_buffer);
-                if Some(id) == engine.state.replication.link.client {
+                if is_link {
                     self.follower.receive(engine, id, &buffer[..count]);
+                } else if is_in_place {
+                    engine.receive_in_place(id, count, &mut |engine| {
+                        self.attend_to_all(reactor, engine)
+                    });
                 } else {
                     engine.receive(id, &buffer[..count], &mut |engine| {
                         self.attend_to_all(reactor, engine)
                     });
                 }
                 self.read_buffer = buffer;
-                return if count < READ_BYTES && !may_hold_more {
+                return if count < wanted && !may_hold_more {
                     Progress::ShortRead
                 } else {
                     Progress::More
@@ -289,7 +300,7 @@ impl Sockets {
             Err(error) if error.kind() == ErrorKind::Interrupted => return Progress::More,
             Err(error) if error.kind() == ErrorKind::WouldBlock => {}
             Err(error) => {
-                if Some(id) == engine.state.replication.link.client {
+                if is_link {
                     engine
                         .state
                         .warn_now_and_then(format_args!("The link to the primary failed: {error}"));

@@ -1,6 +1,7 @@
 //! One type for TCP and Unix connections, with or without TLS.
 
 use crate::state::Peer;
+use bytes::BytesMut;
 use mio::unix::SourceFd;
 use socket2::TcpKeepalive;
 use std::io::{self, IoSlice, Read, Write};
@@ -57,6 +58,22 @@ impl Socket {
 
     pub fn source(&self) -> SourceFd<'_> {
         SourceFd(&self.fd)
+    }
+
+    pub fn is_plain(&self) -> bool {
+        #[cfg(feature = "tls")]
+        return self.session.is_none();
+        #[cfg(not(feature = "tls"))]
+        true
+    }
+
+    /// Reads up to `most` bytes of a [plain](Self::is_plain) connection to the end of `buffer`.
+    pub fn read_onto(&mut self, buffer: &mut BytesMut, most: usize) -> io::Result<usize> {
+        buffer.reserve(most);
+        let count = self.raw.0.recv(&mut buffer.spare_capacity_mut()[..most])?;
+        // SAFETY: the kernel has written that many bytes.
+        unsafe { buffer.set_len(buffer.len() + count) };
+        Ok(count)
     }
 
     /// Whether a short read says nothing of what is left to read.

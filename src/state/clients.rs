@@ -2,7 +2,7 @@
 
 use super::output::{Buffers, Segment};
 use super::{Client, ClientId, Closing, Peer};
-use crate::collection::Weigh;
+use crate::collection::{Text, Weigh};
 use crate::config::OutputLimits;
 use slab::Slab;
 use std::collections::{BTreeMap, VecDeque};
@@ -144,6 +144,16 @@ impl Clients {
         }
     }
 
+    /// The same for a key's value, which needs no copy unless it must wait.
+    pub fn send_stored(&mut self, id: ClientId, text: Text, position: u64) {
+        let client = &mut self.slots[id.slot()];
+        if position > self.safe || client.awaits_disk() || client.closing.is_some() {
+            return self.send_replies(id, text.to_vec(), position);
+        }
+        client.output.share(self.buffers.share(text), &mut self.buffers);
+        self.request_flush(id);
+    }
+
     /// Lets out the replies that waited for the journal to be safe up to `safe`.
     pub fn release(&mut self, safe: u64) {
         self.safe = safe;
@@ -165,7 +175,7 @@ impl Clients {
 
     /// Adds a message to a client's output, once the journal is safe up to `position`. Returns
     /// whether the client is still clear of its limits.
-    #[inline]
+    #[inline(always)]
     pub fn send_frame(&mut self, id: ClientId, frame: &mut Frame, position: u64) -> bool {
         let client = &mut self.slots[id.slot()];
         if client.closing.is_some() {
@@ -234,7 +244,7 @@ impl Clients {
         self.request_flush(id);
     }
 
-    #[inline]
+    #[inline(always)]
     fn request_flush(&mut self, id: ClientId) {
         if !std::mem::replace(&mut self[id].awaits_flush, true) {
             self.to_flush.push(id);

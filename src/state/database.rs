@@ -85,11 +85,6 @@ impl Database {
         self.get(key).map(|record| T::of(&record.value)).transpose()
     }
 
-    #[inline]
-    pub fn outgrows_cache(&self) -> bool {
-        self.records.len() > 4096
-    }
-
     /// Reads a little of each key, so that the waits for memory overlap and later lookups have none.
     pub fn fetch(&self, keys: &[&[u8]]) {
         for keys in keys.chunks(FETCHED_AT_ONCE) {
@@ -111,7 +106,7 @@ impl Database {
     }
 
     /// The record at a position of [`records`](Self::records), to be changed.
-    #[inline]
+    #[inline(always)]
     fn open(&mut self, position: usize) -> (&[u8], &mut Record, &mut Ledger) {
         let (key, record) = self.records.at_mut(position);
         if let Some(capture) = &mut self.capture {
@@ -120,7 +115,7 @@ impl Database {
         (key, record, &mut self.ledger)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn edit_at<T: Type>(
         &mut self,
         position: usize,

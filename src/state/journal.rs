@@ -138,16 +138,21 @@ impl Journal {
         self.record(db, |writer| writer.bulks(&[b"DEL", key]));
     }
 
-    #[inline]
+    #[inline(always)]
     fn record(&mut self, db: DbIndex, encode: impl FnOnce(&mut Writer)) {
         self.effects += 1;
         if self.is_recording {
             if self.selected.replace(db) != Some(db) {
-                self.writer.bulks(&[b"SELECT", itoa::Buffer::new().format(db.number()).as_bytes()]);
+                self.select(db);
             }
             encode(&mut self.writer);
             self.step.effects += 1;
         }
+    }
+
+    #[cold]
+    fn select(&mut self, db: DbIndex) {
+        self.writer.bulks(&[b"SELECT", itoa::Buffer::new().format(db.number()).as_bytes()]);
     }
 
     pub fn is_mid_step(&self) -> bool {

@@ -112,7 +112,7 @@ impl Keyspace {
     }
 
     /// The same, for a position in the database.
-    #[inline]
+    #[inline(always)]
     pub fn edit_at<T: Type>(
         &mut self,
         db: DbIndex,

@@ -201,14 +201,14 @@ impl State {
     }
 
     /// Tells those who watch or wait for `key` that it has grown, come or gone.
-    #[inline]
+    #[inline(always)]
     pub fn touch(&mut self, db: DbIndex, key: &[u8]) {
         self.spoil_watches(db, key);
         self.waiters.signal(db, key);
     }
 
     /// For a change to `key` that gives its waiters nothing.
-    #[inline]
+    #[inline(always)]
     pub fn spoil_watches(&mut self, db: DbIndex, key: &[u8]) {
         self.watches.spoil(db, key, &mut self.clients);
     }
@@ -261,7 +261,6 @@ impl State {
     }
 
     /// Journals a trim, tells those concerned and frees what it removed. Returns how many entries.
-    #[inline]
     pub fn after_trim(&mut self, db: DbIndex, key: &[u8], trimmed: Trimmed) -> usize {
         if trimmed.count == 0 {
             return 0;
@@ -279,8 +278,7 @@ impl State {
         });
         self.spoil_watches(db, key);
         self.keyspace.events.add(db, key, EventClass::Stream, "xtrim");
-        self.reaper
-            .dispose(trimmed.blocks.iter().map(|block| block.heap_bytes()).sum(), trimmed.blocks);
+        self.reaper.dispose(trimmed.garbage_bytes, trimmed.garbage);
         trimmed.count
     }
 

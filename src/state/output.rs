@@ -1,5 +1,6 @@
 //! Bytes on their way to a client.
 
+use crate::collection::Text;
 use crate::short;
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -15,13 +16,37 @@ const LONG_BYTES: usize = 4 * SEGMENT_BYTES;
 
 /// Bytes that are waiting, perhaps for many clients at once. It counts its own memory, once.
 pub struct Segment {
-    bytes: Vec<u8>,
+    contents: Contents,
     total: Rc<Cell<usize>>,
+}
+
+enum Contents {
+    Own(Vec<u8>),
+    /// A key's value, which is copied if the key is changed meanwhile.
+    Stored(Text),
+}
+
+impl Segment {
+    #[inline]
+    fn bytes(&self) -> &[u8] {
+        match &self.contents {
+            Contents::Own(bytes) => bytes,
+            Contents::Stored(text) => text,
+        }
+    }
+
+    fn heap_bytes(&self) -> usize {
+        if let Contents::Own(bytes) = &self.contents {
+            bytes.capacity()
+        } else {
+            self.bytes().len()
+        }
+    }
 }
 
 impl Drop for Segment {
     fn drop(&mut self) {
-        self.total.update(|total| total - self.bytes.capacity());
+        self.total.update(|total| total - self.heap_bytes());
     }
 }
 
@@ -67,17 +92,26 @@ impl Buffers {
             let exact = bytes.clone();
             self.give_back(std::mem::replace(&mut bytes, exact));
         }
-        self.segment_bytes.update(|total| total + bytes.capacity());
-        Rc::new(Segment { bytes, total: self.segment_bytes.clone() })
+        self.count(Contents::Own(bytes))
+    }
+
+    pub fn share(&mut self, text: Text) -> Rc<Segment> {
+        self.count(Contents::Stored(text))
+    }
+
+    fn count(&mut self, contents: Contents) -> Rc<Segment> {
+        let segment = Segment { contents, total: self.segment_bytes.clone() };
+        self.segment_bytes.update(|total| total + segment.heap_bytes());
+        Rc::new(segment)
     }
 
     /// Keeps the buffer of a long reply that has been sent, since fresh memory is slow to fault in.
     fn recycle(&mut self, mut segment: Rc<Segment>) {
-        if let Some(segment) =
-            Rc::get_mut(&mut segment).filter(|segment| segment.bytes.len() > LONG_BYTES)
+        if let Some(Segment { contents: Contents::Own(bytes), .. }) = Rc::get_mut(&mut segment)
+            && bytes.len() > LONG_BYTES
         {
-            self.segment_bytes.update(|total| total - segment.bytes.capacity());
-            self.give_back(std::mem::take(&mut segment.bytes));
+            self.segment_bytes.update(|total| total - bytes.capacity());
+            self.give_back(std::mem::take(bytes));
         }
     }
 
@@ -124,7 +158,7 @@ impl Output {
         self.is_stalled = false;
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn copy(&mut self, bytes: &[u8], buffers: &mut Buffers) {
         if self.is_stalled && self.fresh.len() + bytes.len() > SEGMENT_BYTES {
             self.seal(buffers);
@@ -149,7 +183,7 @@ impl Output {
     #[inline]
     pub(super) fn share(&mut self, segment: Rc<Segment>, buffers: &mut Buffers) {
         self.seal(buffers);
-        self.segment_bytes += segment.bytes.len();
+        self.segment_bytes += segment.bytes().len();
         self.segments.push_back(segment);
     }
 
@@ -170,9 +204,9 @@ impl Output {
         let result = if self.segments.is_empty() {
             socket.write(&self.fresh)
         } else {
-            let pieces = self.segments.iter().map(|segment| &segment.bytes).chain([&self.fresh]);
-            let mut slices: Vec<_> =
-                pieces.take(MAX_SLICES).map(|bytes| IoSlice::new(bytes)).collect();
+            let pieces =
+                self.segments.iter().map(|segment| segment.bytes()).chain([&self.fresh[..]]);
+            let mut slices: Vec<_> = pieces.take(MAX_SLICES).map(IoSlice::new).collect();
             slices[0].advance(self.sent);
             socket.write_vectored(&slices)
         };
@@ -191,9 +225,10 @@ impl Output {
         if self.sent >= self.segment_bytes {
             self.seal(buffers);
         }
-        while let Some(done) = self.segments.pop_front_if(|first| first.bytes.len() <= self.sent) {
-            self.sent -= done.bytes.len();
-            self.segment_bytes -= done.bytes.len();
+        while let Some(done) = self.segments.pop_front_if(|first| first.bytes().len() <= self.sent)
+        {
+            self.sent -= done.bytes().len();
+            self.segment_bytes -= done.bytes().len();
             buffers.recycle(done);
         }
     }

@@ -32,7 +32,7 @@ impl State {
     }
 
     /// Returns how many get the message.
-    #[inline]
+    #[inline(always)]
     pub fn publish(
         &mut self,
         kind: Kind,
@@ -82,11 +82,11 @@ struct FanOut<'a, 'b> {
 
 impl FanOut<'_, '_> {
     /// Encodes the message once for each protocol that the audience speaks.
-    #[inline]
+    #[inline(never)]
     fn send<const N: usize>(&mut self, audience: &Audience<ClientId>, words: [&[u8]; N]) {
         self.receivers += audience.len();
         let mut unsent = audience.len();
-        let Some(&first) = audience.first() else { return };
+        let Some(&first) = audience.iter().next() else { return };
         let mut writer = Writer::new(self.clients.buffers.take(), self.clients[first].protocol);
         while unsent > 0 {
             writer.bytes.clear();
@@ -95,7 +95,7 @@ impl FanOut<'_, '_> {
                 writer.bulk(word);
             }
             let mut frame = Frame::new(&writer.bytes, audience.len());
-            for &id in audience {
+            for &id in audience.iter() {
                 if self.clients[id].protocol == writer.protocol {
                     self.deliver(id, &mut frame);
                     unsent -= 1;
@@ -106,7 +106,7 @@ impl FanOut<'_, '_> {
         self.clients.buffers.give_back(writer.bytes);
     }
 
-    #[inline]
+    #[inline(always)]
     fn deliver(&mut self, id: ClientId, frame: &mut Frame) {
         if let Some(publisher) = self.publisher.as_mut().filter(|publisher| publisher.id == id) {
             publisher.pushes.extend_from_slice(frame.bytes());

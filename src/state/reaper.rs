@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
-/// Below this, freeing costs less than waking a thread.
-const LARGE_BYTES: usize = 256 << 10;
+/// Below this, freeing is no pause to speak of, and often costs less than waking a thread.
+const LARGE_BYTES: usize = 2 << 20;
 
 type Garbage = Box<dyn Send>;
 

@@ -91,6 +91,22 @@ impl State {
         self.timing.running = None;
     }
 
+    /// The same, when a command follows at once. Returns the uptime.
+    #[inline]
+    pub fn ready_timing(&mut self) -> Duration {
+        self.lap();
+        self.timing.running = Some((CommandId(u16::MAX), 0));
+        self.clock.uptime()
+    }
+
+    /// Like [`stop_timing`](Self::stop_timing), but it does not read the clock if it has just done so.
+    #[inline]
+    pub fn end_timing(&mut self) {
+        if self.timing.running.take_if(|(_, run)| *run == 0).is_none() {
+            self.stop_timing();
+        }
+    }
+
     /// Charges the command that is running so far, for others to run in the middle of it.
     #[cfg(feature = "lua")]
     pub fn pause_timing(&mut self) -> Option<CommandId> {

@@ -73,6 +73,16 @@ impl Value {
         }
     }
 
+    /// Brings some of a large collection's members into the cache.
+    pub fn fetch<'a, N: AsRef<[&'a [u8]]>>(&self, names: impl FnOnce() -> N) -> Option<()> {
+        match self {
+            Self::Hash(hash) => hash.index().map(|index| index.prefetch(names)),
+            Self::Set(set) => set.index().map(|index| index.prefetch(names)),
+            Self::SortedSet(set) => set.index().map(|index| index.prefetch(names)),
+            Self::String(_) | Self::List(_) | Self::Stream(_) => None,
+        }
+    }
+
     /// A collection with no members is no key. A string or a stream can be empty.
     pub fn is_void(&self) -> bool {
         match self {

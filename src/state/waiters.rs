@@ -182,11 +182,16 @@ impl Waiters {
     }
 
     /// Notes that `key` may have something for its waiters, who are served once the command is over.
-    #[inline]
+    #[inline(always)]
     pub fn signal(&mut self, db: DbIndex, key: &[u8]) {
-        let queues = &mut self.by_database[db.number()];
-        if !queues.is_empty()
-            && let Some(queue) = queues.get_mut(key)
+        if !self.by_client.is_empty() {
+            self.signal_awaited(db, key);
+        }
+    }
+
+    #[inline(never)]
+    fn signal_awaited(&mut self, db: DbIndex, key: &[u8]) {
+        if let Some(queue) = self.by_database[db.number()].get_mut(key)
             && !std::mem::replace(&mut queue.is_signalled, true)
         {
             self.signalled.push_back((db, Text::new(key)));

@@ -43,18 +43,18 @@ impl Watches {
     }
 
     /// A transaction can be spoiled only once, so the key's watchers are let go.
-    #[inline]
+    #[inline(always)]
     pub(super) fn spoil(&mut self, db: DbIndex, key: &[u8], clients: &mut Clients) {
-        let keys = &mut self.by_database[db.number()];
-        if !keys.is_empty() {
-            for id in keys.remove(key).into_iter().flatten() {
-                self.spoil_client(id, &mut clients[id]);
-            }
+        if !self.by_database[db.number()].is_empty() {
+            self.spoil_watched(db, key, clients);
         }
     }
 
-    fn spoil_client(&mut self, id: ClientId, client: &mut Client) {
-        self.unwatch_all(id, client);
-        client.watched_key_changed = true;
+    #[inline(never)]
+    fn spoil_watched(&mut self, db: DbIndex, key: &[u8], clients: &mut Clients) {
+        for id in self.by_database[db.number()].remove(key).into_iter().flatten() {
+            self.unwatch_all(id, &mut clients[id]);
+            clients[id].watched_key_changed = true;
+        }
     }
 }

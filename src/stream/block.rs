@@ -74,7 +74,7 @@ impl Block {
     }
 
     /// The size that an entry would have here, unless the block is too full for it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn size_if_room(&self, fields: Args, limits: BlockLimits) -> Option<BodySize> {
         let size = self.body_size(fields);
         (self.len < limits.entries && self.bytes_with(size) <= limits.bytes).then_some(size)
@@ -86,7 +86,7 @@ impl Block {
     }
 
     /// Adds an entry that there is [room](Self::size_if_room) for, with a higher ID than the last.
-    #[inline]
+    #[inline(always)]
     pub(super) fn append(
         &mut self,
         id: StreamId,
@@ -159,8 +159,8 @@ impl Block {
         Self::OVERHEAD + self.data.capacity()
     }
 
-    /// The block with its reference counts, and its place in a tree whose nodes are half full.
-    const OVERHEAD: usize = size_of::<(Self, [usize; 2])>() + 2 * size_of::<(StreamId, usize)>();
+    /// The block with its reference count, and its place on the shelf.
+    const OVERHEAD: usize = size_of::<(Self, usize)>() + size_of::<(StreamId, usize)>();
 
     #[inline]
     pub fn iter(&self) -> BlockEntries<'_> {
@@ -288,15 +288,39 @@ impl<'a> Entry<'a> {
 
     /// Names and values, in the order that they were given.
     #[inline(always)]
-    pub fn fields(&self) -> impl ExactSizeIterator<Item = (&'a [u8], &'a [u8])> + use<'a> {
+    pub fn fields(&self) -> Fields<'a> {
         let (mut names, mut body) = (self.shared_names, self.body);
-        let count = take_varint(names.as_mut().unwrap_or(&mut body)) as usize;
-        (0..count).map(move |_| {
-            let name = take_string(names.as_mut().unwrap_or(&mut body));
-            (name, take_string(&mut body))
-        })
+        let left = take_varint(names.as_mut().unwrap_or(&mut body)) as usize;
+        Fields { names, body, left }
     }
 }
+
+/// `map` would do, but it does not inline, and this is the inner loop of every read.
+pub struct Fields<'a> {
+    names: Option<&'a [u8]>,
+    body: &'a [u8],
+    left: usize,
+}
+
+impl<'a> Iterator for Fields<'a> {
+    type Item = (&'a [u8], &'a [u8]);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        self.left = self.left.checked_sub(1)?;
+        let name = match &mut self.names {
+            Some(names) => take_string(names),
+            None => take_string(&mut self.body),
+        };
+        Some((name, take_string(&mut self.body)))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.left, Some(self.left))
+    }
+}
+
+impl ExactSizeIterator for Fields<'_> {}
 
 fn string_bytes<'a>(words: impl Iterator<Item = &'a &'a [u8]>) -> usize {
     words.map(|word| varint_bytes(word.len()) + word.len()).sum()

@@ -2,71 +2,45 @@
 
 use super::StreamId;
 use super::block::{Block, BlockEntries, BlockLimits, Entry, Verdict};
+use super::shelf::{Shelf, Totals};
 use crate::collection::Weigh;
 use crate::resp::Args;
-use imbl::OrdMap;
-use std::sync::Arc;
+use triomphe::Arc;
 
-/// Full blocks sit in a tree under their last ID, so a lookup or a removal anywhere is logarithmic.
-/// The block being filled stands apart, and a short stream has no tree at all. No block is empty.
-///
-/// The tree and its blocks are copied on write. So a clone, which is what a snapshot takes, costs
-/// the same for ten entries as for ten million.
+/// The block being filled stands apart from the full ones. No block is empty.
 #[derive(Clone, Default)]
 pub struct Entries {
-    full: OrdMap<StreamId, Arc<Block>>,
+    pub(super) full: Shelf,
     /// Never larger than the block limit, since a clone copies it.
     tail: Option<Block>,
-    totals: Totals,
-}
-
-#[derive(Clone, Default)]
-struct Totals {
-    len: usize,
-    stored_bytes: usize,
-    heap_bytes: usize,
-}
-
-impl Totals {
-    #[inline]
-    fn add(&mut self, block: &Block) {
-        self.len += block.len();
-        self.stored_bytes += block.stored_bytes();
-        self.heap_bytes += block.heap_bytes();
-    }
-
-    #[inline]
-    fn subtract(&mut self, block: &Block) {
-        self.len -= block.len();
-        self.stored_bytes -= block.stored_bytes();
-        self.heap_bytes -= block.heap_bytes();
-    }
-
-    #[inline]
-    fn change<R>(&mut self, block: &mut Block, change: impl FnOnce(&mut Block) -> R) -> R {
-        self.subtract(block);
-        let result = change(block);
-        self.add(block);
-        result
-    }
 }
 
 impl Entries {
-    pub fn len(&self) -> usize {
-        self.totals.len
+    #[inline]
+    fn totals(&self) -> Totals {
+        self.full
+            .totals
+            .with(Totals::default(), self.tail.as_ref().map(Totals::of).unwrap_or_default())
     }
 
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.totals().len
+    }
+
+    #[inline]
     pub fn is_empty(&self) -> bool {
-        self.totals.len == 0
+        self.len() == 0
     }
 
     pub fn block_count(&self) -> usize {
-        self.full.len() + usize::from(self.tail.is_some())
+        self.totals().blocks
     }
 
     /// The memory that holds entries, without room that is allocated but not in use.
+    #[inline]
     pub fn stored_bytes(&self) -> usize {
-        self.totals.stored_bytes
+        self.totals().stored_bytes
     }
 
     pub fn first_id(&self) -> Option<StreamId> {
@@ -74,14 +48,11 @@ impl Entries {
     }
 
     pub fn last_id(&self) -> Option<StreamId> {
-        self.tail
-            .as_ref()
-            .map(Block::last_id)
-            .or_else(|| self.full.get_max().map(|&(last_id, _)| last_id))
+        self.tail.as_ref().map(Block::last_id).or_else(|| self.full.last_id())
     }
 
     pub fn blocks(&self) -> impl Iterator<Item = &Block> {
-        self.full.values().map(Arc::as_ref).chain(&self.tail)
+        self.full.iter().chain(&self.tail)
     }
 
     pub fn last(&self) -> Option<Entry<'_>> {
@@ -109,7 +80,7 @@ impl Entries {
 
     /// The entries up to `end`, newest first.
     pub fn ending_at(&self, end: StreamId) -> impl Iterator<Item = Entry<'_>> {
-        let before = |id: StreamId| Some(&**self.full.get_prev(&id.previous()?)?.1);
+        let before = |id| self.full.before(id);
         let last = self.block_from(end).or(self.tail.as_ref()).or_else(|| before(end));
         // A block can only be decoded forwards.
         std::iter::successors(last, move |block| before(block.last_id())).flat_map(move |block| {
@@ -120,19 +91,19 @@ impl Entries {
     }
 
     /// `id` must be higher than any that is here.
-    #[inline]
+    #[inline(never)]
     pub(super) fn append(&mut self, id: StreamId, fields: Args, limits: BlockLimits) {
-        match self.tail.as_mut().and_then(|tail| Some((tail.size_if_room(fields, limits)?, tail))) {
-            Some((size, tail)) => {
-                self.totals.change(tail, |tail| tail.append(id, fields, size, limits))
-            }
-            None => self.start_block(id, fields, limits),
+        if let Some(tail) = &mut self.tail
+            && let Some(size) = tail.size_if_room(fields, limits)
+        {
+            return tail.append(id, fields, size, limits);
         }
+        self.start_block(id, fields, limits);
     }
 
+    #[cold]
     fn start_block(&mut self, id: StreamId, fields: Args, limits: BlockLimits) {
         let block = Block::new(id, fields, self.tail.as_ref(), limits);
-        self.totals.add(&block);
         self.seal_tail();
         if self.tail.insert(block).stored_bytes() > limits.bytes {
             self.seal_tail();
@@ -142,9 +113,9 @@ impl Entries {
     fn seal_tail(&mut self) {
         let Some(mut block) = self.tail.take() else { return };
         if block.is_wasting(12) {
-            self.totals.change(&mut block, Block::shrink);
+            block.shrink();
         }
-        self.full.insert(block.last_id(), Arc::new(block));
+        self.full.push(block);
     }
 
     pub(super) fn remove(&mut self, id: StreamId) -> bool {
@@ -160,45 +131,34 @@ impl Entries {
     /// The first block with an entry at or after `id`.
     #[inline]
     pub(super) fn block_from(&self, id: StreamId) -> Option<&Block> {
-        let full = self.full.get_next(&id).map(|(_, block)| &**block);
+        let full = self.full.find(id).map(|place| self.full.get(place));
         full.or(self.tail.as_ref().filter(|tail| tail.last_id() >= id))
     }
 
-    /// Takes out the block that ends with `last_id`.
-    pub(super) fn take_block(&mut self, last_id: StreamId) -> Option<Arc<Block>> {
-        let tail = self.tail.take_if(|tail| tail.last_id() == last_id);
-        tail.map(Arc::new)
-            .or_else(|| self.full.remove(&last_id))
-            .inspect(|block| self.totals.subtract(block))
+    /// Takes out the block that [`block_from`](Self::block_from) names.
+    pub(super) fn take_block(&mut self, id: StreamId) -> Option<Arc<Block>> {
+        match self.full.find(id) {
+            Some(place) => self.full.take(place),
+            None => self.tail.take().map(Arc::new),
+        }
     }
 
-    /// [Sweeps](Block::sweep) the block that [`block_from`](Self::block_from) names.
+    /// [Sweeps](Block::sweep) the same block.
     pub(super) fn sweep_block(
         &mut self,
         id: StreamId,
         judge: impl FnMut(StreamId, usize) -> Verdict,
     ) {
-        let Some((&key, block)) = self.full.get_next_mut(&id) else {
-            if let Some(tail) = &mut self.tail {
-                self.totals.change(tail, |tail| tail.sweep(judge));
-            }
-            if let Some(emptied) = self.tail.take_if(|tail| tail.len() == 0) {
-                self.totals.subtract(&emptied);
-            }
-            return;
-        };
-        self.totals.change(Arc::make_mut(block), |block| {
-            block.sweep(judge);
-            if block.is_wasting(2) {
-                block.shrink();
-            }
-        });
-        if (block.len() == 0 || block.last_id() != key)
-            && let Some(block) = self.take_block(key)
-            && block.len() > 0
-        {
-            self.totals.add(&block);
-            self.full.insert(block.last_id(), block);
+        if let Some(place) = self.full.find(id) {
+            self.full.change(place, |block| {
+                block.sweep(judge);
+                if block.len() > 0 && block.is_wasting(2) {
+                    block.shrink();
+                }
+            });
+        } else if let Some(tail) = &mut self.tail {
+            tail.sweep(judge);
+            self.tail.take_if(|tail| tail.len() == 0);
         }
     }
 }
@@ -226,8 +186,9 @@ impl<'a> Iterator for Onward<'a> {
 }
 
 impl Weigh for Entries {
+    #[inline]
     fn bytes(&self) -> usize {
-        self.totals.heap_bytes
+        self.totals().heap_bytes
     }
 }
 

@@ -91,6 +91,14 @@ impl Groups {
         self.iter().any(|(_, group)| group.last_delivered < id || group.pending.get(id).is_some())
     }
 
+    /// Whether some group has an entry from `first` to `last` pending.
+    pub(super) fn hold_any(&self, first: StreamId, last: StreamId) -> bool {
+        let is_held = |group: &Group| {
+            group.pending.starting_at(first).next().is_some_and(|entry| entry.id() <= last)
+        };
+        self.iter().any(|(_, group)| is_held(group))
+    }
+
     /// Takes `id` off every group's pending list. Returns whether it was on any.
     pub fn forget(&mut self, id: StreamId) -> bool {
         let mut found = false;

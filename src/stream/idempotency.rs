@@ -5,7 +5,7 @@ use crate::collection::{HashMap, Weigh};
 use crate::resp::Args;
 use imbl::{OrdMap, OrdSet};
 use std::collections::VecDeque;
-use std::sync::Arc;
+use triomphe::Arc;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 /// `IDMP-DURATION` and `IDMP-MAXSIZE`.

@@ -34,7 +34,7 @@ pub enum NewIdError {
 
 impl Log {
     /// The ID that an entry added now would get. It rises even if the clock has gone back.
-    #[inline]
+    #[inline(always)]
     pub fn resolve(&self, wanted: NewId, now_ms: u64) -> Result<StreamId, NewIdError> {
         let lowest = self.last_id.next().ok_or(NewIdError::Exhausted)?;
         let id = match wanted {
@@ -47,7 +47,7 @@ impl Log {
     }
 
     /// `id` must come from [`resolve`](Self::resolve).
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, id: StreamId, fields: Args, limits: BlockLimits) {
         self.entries.append(id, fields, limits);
         self.last_id = id;

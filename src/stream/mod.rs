@@ -10,9 +10,11 @@ mod idempotency;
 mod log;
 mod pending;
 mod schedule;
+mod shelf;
 mod trim;
 
-pub use block::{Block, BlockLimits, Entry};
+use block::Block;
+pub use block::{BlockLimits, Entry};
 pub use entries::Entries;
 pub use group::{Claim, Deliveries, Group, GroupFigures, Groups};
 pub use id::StreamId;

@@ -1,8 +1,9 @@
 //! Removing a stream's oldest entries, for XTRIM, XADD and `stream-policy` alike.
 
 use super::block::Verdict;
-use super::{Block, Entries, Groups, Stream, StreamId};
-use std::sync::Arc;
+use super::shelf::{Row, Totals};
+use super::{Block, Entries, Stream, StreamId};
+use triomphe::Arc;
 
 /// What a removal does about groups that still need an entry.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -71,17 +72,45 @@ pub struct Trimmed {
     pub steps: usize,
     /// It ran out of steps.
     pub is_unfinished: bool,
-    /// Blocks that the caller may prefer not to free on the loop.
-    pub blocks: Vec<Arc<Block>>,
+    /// What the caller may prefer not to free on the loop, and its size.
+    pub garbage: (Vec<Row>, Vec<Arc<Block>>),
+    pub garbage_bytes: usize,
+}
+
+impl Trimmed {
+    fn count_whole(&mut self, totals: Totals, last_id: StreamId) {
+        self.count += totals.len;
+        self.garbage_bytes += totals.heap_bytes;
+        self.last_id = last_id;
+        self.steps += totals.blocks;
+    }
+}
+
+impl Trim {
+    #[inline]
+    fn keeps_blocks_whole(&self) -> bool {
+        self.approximate && self.references == References::Keep
+    }
+
+    /// Whether the totals show that there is nothing to do, as for nearly every capped XADD.
+    #[inline]
+    fn is_idle(&self, entries: &Entries) -> bool {
+        let slack =
+            if self.keeps_blocks_whole() { entries.full.first_len.saturating_sub(1) } else { 0 };
+        let max_len = self.retention.max_len.saturating_add(slack);
+        Retention { max_len, ..self.retention }.allows(entries, StreamId::MIN)
+    }
 }
 
 impl Stream {
+    /// `None` if it is plain that nothing is surplus.
     #[inline]
-    pub fn trim(&mut self, trim: &Trim) -> Trimmed {
+    pub fn trim(&mut self, trim: &Trim) -> Option<Trimmed> {
+        (!trim.is_idle(&self.log.entries)).then(|| self.remove_surplus(trim))
+    }
+
+    fn remove_surplus(&mut self, trim: &Trim) -> Trimmed {
         let mut trimmed = Trimmed { references: trim.references, ..Trimmed::default() };
-        if trim.retention.allows(&self.log.entries, StreamId::MIN) {
-            return trimmed;
-        }
         if trim.references != References::Spare {
             self.trim_between(StreamId::MIN, StreamId::MAX, trim, &mut trimmed);
             return trimmed;
@@ -110,22 +139,35 @@ impl Stream {
                 break;
             }
             let Some(block) = entries.block_from(start) else { break };
-            let (last_id, block_len) = (block.last_id(), block.len());
+            let (mut last_id, totals) = (block.last_id(), Totals::of(block));
             trimmed.is_unfinished = trimmed.steps >= trim.max_steps;
-            if trimmed.is_unfinished || trimmed.count + block_len > trim.max_entries {
+            if trimmed.is_unfinished || trimmed.count + totals.len > trim.max_entries {
                 break;
             }
 
-            let is_surplus = len - block_len >= max_len
-                || last_id < min_id
-                || bytes - block.stored_bytes() >= max_bytes;
-            if is_surplus && last_id <= end && !has_references(&self.groups, block, trim.references)
+            let can_go_whole = |totals: Totals, last_id| {
+                (len - totals.len >= max_len
+                    || last_id < min_id
+                    || bytes - totals.stored_bytes >= max_bytes)
+                    && last_id <= end
+                    && trimmed.count + totals.len <= trim.max_entries
+                    && (trim.references == References::Keep
+                        || !self.groups.hold_any(block.first_id(), last_id))
+            };
+            if let Some(place) = entries.full.find(start)
+                && entries
+                    .full
+                    .row_at(place)
+                    .is_some_and(|row| can_go_whole(row.totals, row.last_id))
             {
-                trimmed.blocks.extend(entries.take_block(last_id));
-                trimmed.count += block_len;
-                trimmed.last_id = last_id;
-                trimmed.steps += 1;
-            } else if trim.approximate && trim.references == References::Keep {
+                let row = entries.full.take_row(place);
+                last_id = row.last_id;
+                trimmed.count_whole(row.totals, last_id);
+                trimmed.garbage.0.push(row);
+            } else if can_go_whole(totals, last_id) {
+                trimmed.count_whole(totals, last_id);
+                trimmed.garbage.1.extend(entries.take_block(start));
+            } else if trim.keeps_blocks_whole() {
                 break;
             } else {
                 let mut stopped_at = None;
@@ -155,13 +197,4 @@ impl Stream {
         }
         start
     }
-}
-
-/// Whether pending lists have a say in removing `block`, which must then go entry by entry.
-fn has_references(groups: &Groups, block: &Block, references: References) -> bool {
-    references != References::Keep
-        && groups.iter().any(|(_, group)| {
-            let mut pending = group.pending().starting_at(block.first_id());
-            pending.next().is_some_and(|entry| entry.id() <= block.last_id())
-        })
 }

@@ -1,8 +1,9 @@
 //! The B-tree under a rope.
 
 use crate::collection::pack::{Pack, partition_point};
+use crate::collection::unshare;
 use std::ops::Range;
-use std::sync::Arc;
+use triomphe::Arc;
 
 const LEAF_ELEMENTS: usize = 128;
 /// An element that is longer than this has a leaf to itself.
@@ -110,8 +111,8 @@ impl Node {
                 Node::Branch(branch) => &branch.children,
                 Node::Leaf(pack) => {
                     // Each step of the search would wait for memory in turn. This waits once.
-                    let lines = pack.as_bytes().iter().step_by(64);
-                    std::hint::black_box(lines.fold(0, |all, byte| all | byte));
+                    let lines = pack.as_bytes().as_chunks::<64>().0.iter();
+                    std::hint::black_box(lines.fold(0, |all, line| all | line[0]));
                     let (head_at, decide) = (|at| head(pack.get(at)), |at| is_before(pack.get(at)));
                     return rank + count_before(pack.len(), point_head, head_at, decide);
                 }
@@ -171,20 +172,35 @@ impl Node {
             Self::Branch(branch) => branch,
         };
         let ((first, mut start), mut left) = (branch.locate(range.start), range.len());
-        let mut next = first;
+        let (mut next, mut is_untidy) = (first, false);
         while left > 0 {
             let len = branch.children[next].len;
             let taken = left.min(len - start);
             if taken == len {
                 let child = branch.children.remove(next);
                 (branch.len, branch.bytes) = (branch.len - len, branch.bytes - child.bytes);
+                is_untidy = true;
             } else {
-                branch.change(next, |node| node.remove(start..start + taken));
+                is_untidy |= branch.change(next, |node| {
+                    node.remove(start..start + taken);
+                    node.is_small()
+                });
                 next += 1;
             }
             (start, left) = (0, left - taken);
         }
-        branch.tidy(first..next);
+        if is_untidy {
+            branch.tidy(first..next);
+        }
+    }
+
+    /// Only then is it worth a look at its neighbours, which are seldom in the cache.
+    #[inline]
+    fn is_small(&self) -> bool {
+        match self {
+            Self::Leaf(pack) => pack.len() <= LEAF_ELEMENTS / 2 && pack.payload() <= LEAF_BYTES / 2,
+            Self::Branch(branch) => branch.children.len() <= BRANCH_CHILDREN / 2,
+        }
     }
 
     /// Whether the two would make one node that is not about to be split again.
@@ -250,7 +266,7 @@ impl Branch {
     #[inline]
     fn change<R>(&mut self, index: usize, change: impl FnOnce(&mut Node) -> R) -> R {
         let child = &mut self.children[index];
-        let node = Arc::make_mut(&mut child.node);
+        let node = unshare(&mut child.node);
         let result = change(node);
         child.head = node.head();
         self.len = self.len + node.len() - std::mem::replace(&mut child.len, node.len());

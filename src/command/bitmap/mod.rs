@@ -8,7 +8,7 @@ use super::string::{
     string_span, {check_growth, check_length},
 };
 use super::{Call, Error, Family, Keys, Result, Spec};
-use crate::collection::{Text, count_bits, find_bit, read_bits, write_bits};
+use crate::collection::{Text, combine_bits, count_bits, find_bit, read_bits, write_bits};
 use crate::config::EventClass;
 use crate::resp::{Args, parse_integer};
 use crate::state::Type;
@@ -161,21 +161,25 @@ fn bitop(call: &mut Call, args: Args) -> Result {
     let sources = sources.collect::<Result<Vec<_>>>()?;
     let len = sources.iter().map(|source| source.len()).max().unwrap_or(0);
 
-    let mut result = sources[0].to_vec();
-    result.resize(len, 0);
-    if *operation == *b"NOT" {
-        result.iter_mut().for_each(|byte| *byte = !*byte);
-    }
-    for source in &sources[1..] {
-        let (overlap, beyond) = result.split_at_mut(source.len());
-        let pairs = overlap.iter_mut().zip(*source);
+    // A stretch at a time, so that it is still in the cache for each further source.
+    const STRETCH_BYTES: usize = 16 << 10;
+    let mut result = Vec::with_capacity(len);
+    for start in (0..len).step_by(STRETCH_BYTES) {
+        let end = len.min(start + STRETCH_BYTES);
+        let mut parts = sources
+            .iter()
+            .map(|source| source.get(start..end.min(source.len())).unwrap_or_default());
+        result.extend_from_slice(parts.next().unwrap_or_default());
+        result.resize(end, 0);
+        let stretch = &mut result[start..];
         match &*operation {
-            b"OR" => pairs.for_each(|(byte, other)| *byte |= other),
-            b"XOR" => pairs.for_each(|(byte, other)| *byte ^= other),
-            _ => {
-                pairs.for_each(|(byte, other)| *byte &= other);
-                beyond.fill(0);
-            }
+            b"NOT" => stretch.iter_mut().for_each(|byte| *byte = !*byte),
+            b"OR" => parts.for_each(|part| combine_bits(stretch, part, |a, b| a | b)),
+            b"XOR" => parts.for_each(|part| combine_bits(stretch, part, |a, b| a ^ b)),
+            _ => parts.for_each(|part| {
+                combine_bits(stretch, part, |a, b| a & b);
+                stretch[part.len()..].fill(0);
+            }),
         }
     }
     if call.store(

@@ -72,10 +72,11 @@ pub fn add(call: &mut Call, args: Args, is_increment: bool) -> Result {
     if !options.only_existing || call.state.keyspace[call.db].get(key).is_some() {
         let mut set = call.state.keyspace.edit_or_create::<SortedSet>(call.db, key)?;
         for [score, member] in pairs {
-            let old = set.score(member);
+            let found = set.find(member);
+            let old = found.map(|found| found.score);
             last_score = options.new_score(old, parse_score(score)?)?;
             if let Some(score) = last_score.filter(|&score| old != Some(score)) {
-                set.put(member, old, score);
+                set.put(member, found, score);
                 (added, changed) = (added + usize::from(old.is_none()), changed + 1);
             }
         }

@@ -30,30 +30,36 @@ pub static FAMILY: Family = Family {
     commands: &[
         Spec::new("zadd", -4, |call, args| add::add(call, args, false), QUICK)
             .keys(Keys::UPDATED)
+            .member(3)
             .docs(
                 "key [NX|XX] [GT|LT] [CH] [INCR] <score member>...",
                 "Adds members, or changes their scores.",
             ),
         Spec::new("zincrby", 4, |call, args| add::add(call, args, true), QUICK)
             .keys(Keys::READ_AND_UPDATED)
+            .member(3)
             .docs("key increment member", "Adds to a member's score."),
         Spec::new("zrem", -3, zrem, &[Write, Fast])
             .keys(Keys::SHRUNK)
+            .member(2)
             .docs("key member...", "Removes members, and counts those that were there."),
         Spec::new("zcard", 2, |call, args| call.count_of(args[1], SortedSet::len), LOOKUP)
             .keys(Keys::MEASURED)
             .docs("key", "Counts the members."),
         Spec::new("zscore", 3, zscore, LOOKUP)
             .keys(Keys::READ)
+            .member(2)
             .docs("key member", "Returns a member's score."),
         Spec::new("zmscore", -3, zmscore, LOOKUP)
             .keys(Keys::READ)
             .docs("key member...", "Returns several members' scores."),
         Spec::new("zrank", -3, |call, args| rank(call, args, Front), LOOKUP)
             .keys(Keys::READ)
+            .member(2)
             .docs("key member [WITHSCORE]", "Counts the members below one."),
         Spec::new("zrevrank", -3, |call, args| rank(call, args, Back), LOOKUP)
             .keys(Keys::READ)
+            .member(2)
             .docs("key member [WITHSCORE]", "Counts the members above one."),
         Spec::new("zcount", 4, |call, args| range::count(call, args, Score), LOOKUP)
             .keys(Keys::READ)

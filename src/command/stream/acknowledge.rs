@@ -1,13 +1,13 @@
 //! XACK and XNACK: a consumer's word on what it was given.
 
 use super::dead_letters::give_up;
-use super::ids::parse_ids;
+use super::ids::{Ids, parse_ids};
 use super::no_key_or_group;
 use crate::command::error::shown;
 use crate::command::parse::{int32, integer, upper};
 use crate::command::{Call, Result};
 use crate::resp::Args;
-use crate::stream::{Stream, StreamId};
+use crate::stream::Stream;
 
 pub fn xack(call: &mut Call, args: Args) -> Result {
     let mut acknowledged = 0;
@@ -68,7 +68,7 @@ enum Mode {
 
 struct Release {
     mode: Mode,
-    ids: Vec<StreamId>,
+    ids: Ids,
     retry_count: Option<i64>,
     is_forced: bool,
 }

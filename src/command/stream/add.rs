@@ -5,11 +5,13 @@ use super::{find_or_create, journal_limits, notes};
 use crate::command::parse::{clamped, integer, upper};
 use crate::command::{Call, Error, Result};
 use crate::config::EventClass;
-use crate::resp::Args;
+use crate::resp::{Args, Writer};
 use crate::state::{DbIndex, Journal, State};
 use crate::stream::{
     BlockLimits, NewId, NewIdError, References, Retention, Stream, StreamId, Trim, content_key,
 };
+use std::borrow::Cow;
+use std::cell::OnceCell;
 
 #[inline]
 pub fn xadd(call: &mut Call, args: Args) -> Result {
@@ -43,15 +45,11 @@ pub fn xadd(call: &mut Call, args: Args) -> Result {
     let ((position, is_new), blocks) =
         (find_or_create(state, call.db, key), state.stream_defaults().blocks);
     let mut stream = state.keyspace.edit_at::<Stream>(call.db, position)?;
-    let digest =
-        (options.producer.is_some() && options.message_id.is_none()).then(|| content_key(fields));
-    let identity =
-        options.producer.zip(options.message_id.or(digest.as_ref().map(|digest| &digest[..])));
-    let first_id = identity.and_then(|(producer, message_id)| match is_decided {
-        true => (wanted == NewId::Auto).then_some(StreamId::MIN),
-        false => stream.idempotency.get(producer, message_id),
-    });
-    if let Some(first_id) = first_id {
+    if let Some(first_id) = options
+        .producer
+        .as_ref()
+        .and_then(|producer| producer.first_use(&stream, fields, wanted, is_decided))
+    {
         stream.idempotency.duplicates += 1;
         notes::duplicate(&mut state.journal, call.db, key);
         write_id(&mut call.reply, first_id);
@@ -63,13 +61,16 @@ pub fn xadd(call: &mut Call, args: Args) -> Result {
     if is_new {
         journal_limits(&mut state.journal, call.db, key, stream.idempotency.limits());
     }
-    if let Some((producer, message_id)) = identity {
-        stream.idempotency.record(producer, message_id, id);
-        state.journal.effect(call.db, |effect| {
-            effect.bulks(&[b"XIDMPRECORD", key, producer, message_id, id.to_string().as_bytes()])
+    if let Some(producer) = &options.producer {
+        producer.record(&mut stream, fields, id, |name, message_id| {
+            state.journal.effect(call.db, |effect| {
+                effect.array(5);
+                [b"XIDMPRECORD", key, name, message_id].iter().for_each(|word| effect.bulk(word));
+                write_id(effect, id);
+            })
         });
     }
-    let trimmed = trim.map(|trim| stream.trim(&trim));
+    let trimmed = trim.and_then(|trim| stream.trim(&trim));
     drop(stream);
     state.keyspace.events.add(call.db, key, EventClass::Stream, "xadd");
     if let Some(trimmed) = trimmed {
@@ -95,7 +96,7 @@ pub fn append(state: &mut State, db: DbIndex, key: &[u8], fields: Args) -> Resul
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 fn append_to(
     stream: &mut Stream,
     wanted: NewId,
@@ -115,14 +116,20 @@ fn append_to(
     Ok(id)
 }
 
-#[inline]
+#[inline(always)]
 fn journal_entry(journal: &mut Journal, db: DbIndex, key: &[u8], id: StreamId, fields: Args) {
-    journal.effect(db, |effect| {
-        effect.array(3 + fields.len());
-        effect.field("XADD").bulk(key);
-        write_id(effect, id);
-        fields.iter().for_each(|word| effect.bulk(word));
-    });
+    journal.effect(db, |effect| write_xadd(effect, key, id, fields));
+}
+
+#[inline(never)]
+fn write_xadd(effect: &mut Writer, key: &[u8], id: StreamId, fields: Args) {
+    effect.array(3 + fields.len());
+    effect.raw(b"$4\r\nXADD\r\n");
+    effect.bulk(key);
+    write_id(effect, id);
+    for word in fields {
+        effect.bulk(word);
+    }
 }
 
 pub fn xtrim(call: &mut Call, args: Args) -> Result {
@@ -139,18 +146,58 @@ pub fn xtrim(call: &mut Call, args: Args) -> Result {
         .keyspace
         .edit::<Stream>(call.db, args[1])?
         .zip(trim)
-        .map(|(mut stream, trim)| stream.trim(&trim));
+        .and_then(|(mut stream, trim)| stream.trim(&trim));
     let count = trimmed.map_or(0, |trimmed| call.state.after_trim(call.db, args[1], trimmed));
     call.count(count)
 }
 
-#[inline]
+#[inline(always)]
 fn parse_new_id(word: &[u8]) -> Result<NewId> {
     match word {
         b"*" => Ok(NewId::Auto),
         [time @ .., b'-', b'*'] if time.contains(&b'-') => Err(INVALID_ID),
         [time @ .., b'-', b'*'] => Ok(NewId::AutoSeq { ms: parse_id(time)?.ms }),
         _ => parse_id(word).map(NewId::Exact),
+    }
+}
+
+/// IDMP or IDMPAUTO.
+struct Producer<'a> {
+    name: &'a [u8],
+    /// IDMPAUTO has none until it is worked out from the fields.
+    message_id: OnceCell<Cow<'a, [u8]>>,
+}
+
+impl Producer<'_> {
+    fn message_id(&self, fields: Args) -> &[u8] {
+        self.message_id.get_or_init(|| content_key(fields).to_vec().into())
+    }
+
+    /// The entry that this message has made already.
+    #[inline(never)]
+    fn first_use(
+        &self,
+        stream: &Stream,
+        fields: Args,
+        wanted: NewId,
+        is_decided: bool,
+    ) -> Option<StreamId> {
+        match is_decided {
+            true => (wanted == NewId::Auto).then_some(StreamId::MIN),
+            false => stream.idempotency.get(self.name, self.message_id(fields)),
+        }
+    }
+
+    #[inline(never)]
+    fn record(
+        &self,
+        stream: &mut Stream,
+        fields: Args,
+        id: StreamId,
+        journal: impl FnOnce(&[u8], &[u8]),
+    ) {
+        stream.idempotency.record(self.name, self.message_id(fields), id);
+        journal(self.name, self.message_id(fields));
     }
 }
 
@@ -161,15 +208,21 @@ struct Options<'a> {
     limit: Option<usize>,
     references: Option<References>,
     must_exist: bool,
-    producer: Option<&'a [u8]>,
-    /// Absent with IDMPAUTO.
-    message_id: Option<&'a [u8]>,
+    producer: Option<Producer<'a>>,
 }
 
 impl<'a> Options<'a> {
     /// Returns the words from the first that is no option.
-    #[inline]
-    fn parse(&mut self, mut words: Args<'a>, is_xadd: bool) -> Result<Args<'a>> {
+    #[inline(always)]
+    fn parse(&mut self, words: Args<'a>, is_xadd: bool) -> Result<Args<'a>> {
+        if let [[b'A'..=b'z', ..], ..] = words {
+            self.parse_some(words, is_xadd)
+        } else {
+            Ok(words)
+        }
+    }
+
+    fn parse_some(&mut self, mut words: Args<'a>, is_xadd: bool) -> Result<Args<'a>> {
         while let [option @ [b'A'..=b'z', ..], rest @ ..] = words {
             words = match (&*upper(option), rest) {
                 (strategy @ (b"MAXLEN" | b"MINID"), [_, ..]) => {
@@ -224,7 +277,12 @@ impl<'a> Options<'a> {
     }
 
     fn identify(&mut self, producer: &'a [u8], message_id: Option<&'a [u8]>) -> Result {
-        match (self.producer.replace(producer), producer, message_id) {
+        let given = message_id.map(|id| OnceCell::from(Cow::from(id))).unwrap_or_default();
+        match (
+            self.producer.replace(Producer { name: producer, message_id: given }),
+            producer,
+            message_id,
+        ) {
             (Some(_), _, _) => {
                 Err("ERR syntax error, IDMP/IDMPAUTO specified multiple times".into())
             }
@@ -235,14 +293,11 @@ impl<'a> Options<'a> {
             (_, _, Some([])) => {
                 Err("ERR syntax error, IDMP requires a non-empty idempotent ID".into())
             }
-            _ => {
-                self.message_id = message_id;
-                Ok(())
-            }
+            _ => Ok(()),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn trim(&self, state: &State) -> Result<Option<Trim>> {
         let config = &state.config;
         let max_entries = match (self.limit, self.approximate) {

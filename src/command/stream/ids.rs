@@ -2,8 +2,10 @@
 
 use crate::command::parse::is;
 use crate::command::{Error, Result};
-use crate::resp::{Args, Writer};
+use crate::resp::{Args, Writer, parse_digits};
+use crate::short;
 use crate::stream::{Entry, References, StreamId};
+use smallvec::SmallVec;
 
 pub const INVALID_ID: Error =
     Error::new("ERR Invalid stream ID specified as stream command argument");
@@ -14,10 +16,26 @@ pub fn parse_id(word: &[u8]) -> Result<StreamId> {
     StreamId::parse(word, 0).ok_or(INVALID_ID)
 }
 
-pub fn parse_ids(words: Args) -> Result<Vec<StreamId>> {
-    let mut ids = Vec::with_capacity(words.len());
+pub type Ids = SmallVec<[StreamId; 4]>;
+
+pub fn parse_ids(words: Args) -> Result<Ids> {
+    // Neighbours mostly share their thirteen-digit time, so that is read once.
+    let (mut ids, mut ms, mut ms_and_dash) = (Ids::with_capacity(words.len()), 0, &b"0-"[..]);
     for word in words {
-        ids.push(parse_id(word)?);
+        let halves = word.split_at_checked(ms_and_dash.len());
+        match halves
+            .filter(|(left, _)| short::equal(left, ms_and_dash))
+            .and_then(|(_, right)| parse_digits(right))
+        {
+            Some(seq) => ids.push(StreamId::new(ms, seq)),
+            None => {
+                let id = parse_id(word)?;
+                ids.push(id);
+                if let Some(dash) = word.iter().position(|&byte| byte == b'-') {
+                    (ms, ms_and_dash) = (id.ms, &word[..=dash]);
+                }
+            }
+        }
     }
     Ok(ids)
 }
@@ -57,7 +75,7 @@ pub fn parse_references(word: &[u8]) -> Option<References> {
     References::ALL.into_iter().find(|references| is(word, references.keyword()))
 }
 
-#[inline]
+#[inline(always)]
 pub fn write_id(reply: &mut Writer, id: StreamId) {
     reply.bulk_pair(id.ms, id.seq);
 }

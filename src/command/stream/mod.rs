@@ -137,18 +137,21 @@ pub static FAMILY: Family = Family {
 
 /// The position of `key`, where a stream is made if there is nothing. Also whether it is new, in
 /// which case the caller journals [its limits](journal_limits) after the command that makes it.
-#[inline]
+#[inline(always)]
 fn find_or_create(state: &mut State, db: DbIndex, key: &[u8]) -> (usize, bool) {
-    if let Some(position) = state.keyspace[db].records().position(key) {
-        return (position, false);
-    }
+    let found = state.keyspace[db].records().position(key);
+    (found.unwrap_or_else(|| create(state, db, key)), found.is_none())
+}
+
+#[cold]
+fn create(state: &mut State, db: DbIndex, key: &[u8]) -> usize {
     let limits = if state.is_replaying {
         IdempotencyLimits::USUAL
     } else {
         state.stream_defaults().idempotency
     };
     let record = Record::new(Value::Stream(Box::new(Stream::new(limits))), None);
-    (state.keyspace.insert(db, key, record), true)
+    state.keyspace.insert(db, key, record)
 }
 
 /// A new stream takes its IDMP limits from settings that may be others when the journal is replayed.

@@ -20,7 +20,7 @@ pub static FAMILY: Family = Family {
     group: "string",
     categories: &["string"],
     commands: &[
-        Spec::new("get", 2, get, &[ReadOnly, Fast])
+        Spec::new("get", 2, get_alone, &[ReadOnly, Fast])
             .keys(Keys::READ)
             .docs("key", "Returns a string."),
         Spec::new("mget", -2, mget, &[ReadOnly, Fast])
@@ -107,6 +107,15 @@ pub static FAMILY: Family = Family {
 #[inline]
 fn get(call: &mut Call, args: Args) -> Result {
     call.reply.bulk_or_null(call.state.keyspace.read_as::<Text>(call.db, args[1])?);
+    Ok(())
+}
+
+fn get_alone(call: &mut Call, args: Args) -> Result {
+    const LONG_BYTES: usize = 16 << 10;
+    match call.state.keyspace.read_as::<Text>(call.db, args[1])? {
+        Some(text) if text.len() >= LONG_BYTES => return call.long_bulk(text.clone()),
+        found => call.reply.bulk_or_null(found),
+    }
     Ok(())
 }
 

@@ -8,6 +8,7 @@
 
 use crate::rdb::{Decoder, Encoder, ensure, invalid, listpack};
 use crate::stream::{BlockLimits, Entries, Log, StreamId};
+use smallvec::SmallVec;
 use std::io::{self, Read, Write};
 
 const DELETED: i64 = 1;
@@ -87,12 +88,13 @@ fn read_node(
         if flags & DELETED != 0 {
             continue;
         }
-        let fields: Vec<&[u8]> = match has_nodes_names {
-            true => {
-                names.iter().zip(&strings).flat_map(|(name, value)| [&**name, &**value]).collect()
+        let mut fields = SmallVec::<[&[u8]; 32]>::new();
+        for (index, string) in strings.iter().enumerate() {
+            if has_nodes_names {
+                fields.push(&names[index]);
             }
-            false => strings.iter().map(AsRef::as_ref).collect(),
-        };
+            fields.push(string);
+        }
         ensure(!fields.is_empty() && id > log.last_id, "a stream entry is empty or out of order")?;
         log.append(id, &fields, limits);
     }

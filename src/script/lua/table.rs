@@ -56,14 +56,18 @@ impl Table<'_> {
     /// Whether it has a metatable in which this field is true.
     #[inline]
     pub fn is_marked(self, mark: &str) -> Result<bool> {
-        self.stack.scope(|stack| {
-            // SAFETY: the scope has made room. Nothing is pushed if there is no metatable.
-            if unsafe { ffi::lua_getmetatable(stack.state, self.slot) } == 0 {
-                return Ok(false);
-            }
-            let metatable = Table { stack, slot: stack.top() };
-            metatable.field(mark, |value| Ok(!matches!(value, Value::Nil | Value::Boolean(false))))
-        })
+        let Stack { state, .. } = self.stack;
+        self.stack.make_room()?;
+        // SAFETY: there is room. Nothing is pushed if there is no metatable.
+        if unsafe { ffi::lua_getmetatable(state, self.slot) } == 0 {
+            return Ok(false);
+        }
+        let metatable = Table { slot: self.stack.top(), ..self };
+        let is_marked =
+            metatable.field(mark, |value| Ok(!matches!(value, Value::Nil | Value::Boolean(false))));
+        // SAFETY: that is the metatable, of which no view is left.
+        unsafe { ffi::lua_pop(state, 1) };
+        is_marked
     }
 
     /// Shows `visit` each key and value, for as long as it returns `true`. Returns whether it always did.

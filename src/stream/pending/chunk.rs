@@ -13,7 +13,7 @@ pub(super) struct Chunk {
 }
 
 impl Chunk {
-    #[inline]
+    #[inline(always)]
     pub fn search(&self, id: StreamId) -> Result<usize, usize> {
         // Deliveries come at the back and most acknowledgements at the front.
         match (self.entries.front(), self.entries.back()) {
@@ -64,7 +64,7 @@ pub(super) struct Indexes {
 
 impl Indexes {
     /// Makes sure that a search for `entry` leads to the chunk at `key`.
-    #[inline]
+    #[inline(always)]
     pub fn cover(&mut self, key: StreamId, chunk: &mut Chunk, entry: &Pending) {
         let Pending { stamp, owner, .. } = *entry;
         let oldest = &mut chunk.oldest[usize::from(stamp.is_delivery())];
@@ -95,7 +95,7 @@ impl Indexes {
     }
 
     /// For an entry that has left the chunk at `key`. Its age may still lead there.
-    #[inline]
+    #[inline(always)]
     pub fn uncover(&mut self, key: StreamId, chunk: &mut Chunk, &Pending { owner, .. }: &Pending) {
         let Some(index) = chunk.owners.iter().position(|(known, _)| *known == owner) else {
             return;

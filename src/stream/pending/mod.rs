@@ -11,13 +11,13 @@ mod entry;
 pub use entry::{ConsumerId, Pending};
 
 use super::StreamId;
-use crate::collection::Weigh;
+use crate::collection::{Weigh, unshare};
 use chunk::{Chunk, Indexes};
 use entry::{NOBODY, Stamp};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 use std::ops::ControlFlow;
-use std::sync::Arc;
+use triomphe::Arc;
 
 const CHUNK_LEN: usize = 128;
 
@@ -164,7 +164,7 @@ impl PendingList {
 
     #[inline]
     fn put(&mut self, entry: Pending) -> Option<Pending> {
-        let Some((&key, chunk)) = self.chunks.range_mut(..=entry.id()).next_back() else {
+        let Some((key, chunk)) = chunk_for(&mut self.chunks, entry.id()) else {
             self.insert_chunk(StreamId::MIN, [entry].into());
             return None;
         };
@@ -173,7 +173,7 @@ impl PendingList {
             self.split(key, index, entry);
             return None;
         }
-        let chunk = Arc::make_mut(chunk);
+        let chunk = unshare(chunk);
         self.bytes -= chunk.bytes();
         let previous = match place {
             Ok(index) => Some(std::mem::replace(&mut chunk.entries[index], entry)),
@@ -208,9 +208,9 @@ impl PendingList {
 
     #[inline]
     pub(super) fn remove(&mut self, id: StreamId) -> Option<Pending> {
-        let (&key, chunk) = self.chunks.range_mut(..=id).next_back()?;
+        let (key, chunk) = chunk_for(&mut self.chunks, id)?;
         let index = chunk.search(id).ok()?;
-        let chunk = Arc::make_mut(chunk);
+        let chunk = unshare(chunk);
         self.bytes -= chunk.bytes();
         let removed = chunk
             .entries
@@ -269,6 +269,18 @@ impl PendingList {
         self.bytes -= chunk.bytes();
         Arc::unwrap_or_clone(chunk).entries
     }
+}
+
+/// Deliveries go to the last chunk, and so do the acknowledgements of a group that keeps up.
+#[inline(always)]
+fn chunk_for(
+    chunks: &mut BTreeMap<StreamId, Arc<Chunk>>,
+    id: StreamId,
+) -> Option<(StreamId, &mut Arc<Chunk>)> {
+    if *chunks.last_key_value()?.0 <= id {
+        return chunks.last_entry().map(|last| (*last.key(), last.into_mut()));
+    }
+    chunks.range_mut(..=id).next_back().map(|(&key, chunk)| (key, chunk))
 }
 
 impl Weigh for PendingList {

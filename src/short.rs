@@ -4,19 +4,55 @@
 //! the call costs more than the work. Two moves of a fixed size, one from each end, cover a whole
 //! range of lengths, because it does no harm if they overlap in the middle.
 
+/// The longest string that is copied here.
+pub const MAX_BYTES: usize = 128;
+
+/// Calls `$short::<N>` for a string of `N` to twice `N` bytes, in no more than four comparisons.
+macro_rules! by_size {
+    ($len:expr, $short:ident $arguments:tt, $other:expr) => {
+        match $len {
+            len if len < 16 => match len {
+                len if len >= 8 => $short::<8> $arguments,
+                len if len >= 4 => $short::<4> $arguments,
+                len if len >= 2 => $short::<2> $arguments,
+                len if len == 1 => $short::<1> $arguments,
+                _ => $short::<0> $arguments,
+            },
+            len if len <= 32 => $short::<16> $arguments,
+            len if len <= 64 => $short::<32> $arguments,
+            len if len <= MAX_BYTES => $short::<64> $arguments,
+            _ => $other,
+        }
+    };
+}
+
 /// The same as `extend_from_slice`.
 #[inline(always)]
 pub fn append(buffer: &mut Vec<u8>, bytes: &[u8]) {
-    match bytes.len() {
-        1 => buffer.push(bytes[0]),
-        2..4 => append_ends::<2>(buffer, bytes),
-        4..8 => append_ends::<4>(buffer, bytes),
-        8..16 => append_ends::<8>(buffer, bytes),
-        16..32 => append_ends::<16>(buffer, bytes),
-        32..=64 => append_ends::<32>(buffer, bytes),
-        65..=128 => append_ends::<64>(buffer, bytes),
-        _ => buffer.extend_from_slice(bytes),
-    }
+    by_size!(bytes.len(), append_ends(buffer, bytes), buffer.extend_from_slice(bytes))
+}
+
+/// Appends the start of `head`, then `bytes` and a line's end, with one check for room.
+/// `bytes` must be no longer than [`MAX_BYTES`].
+#[inline(always)]
+pub fn append_line(buffer: &mut Vec<u8>, head: ([u8; 8], usize), bytes: &[u8]) {
+    by_size!(bytes.len(), append_line_by_ends(buffer, head, bytes), unreachable!())
+}
+
+#[inline(always)]
+fn append_line_by_ends<const N: usize>(
+    buffer: &mut Vec<u8>,
+    (head, head_len): ([u8; 8], usize),
+    bytes: &[u8],
+) {
+    let (start, last, head_len) = (buffer.len(), bytes.len() - N, head_len % 8);
+    buffer.extend_from_slice(&[0; 2 * MAX_BYTES][..2 * N + 16]);
+    let room = &mut buffer[start..][..2 * N + 16];
+    room[..8].copy_from_slice(&head);
+    room[head_len..][..N].copy_from_slice(&bytes[..N]);
+    room[head_len + last..][..N].copy_from_slice(&bytes[last..][..N]);
+    room[head_len + last + N..][..2].copy_from_slice(b"\r\n");
+    buffer.truncate(start + head_len + bytes.len() + 2);
 }
 
 /// `bytes` must be from `N` to twice `N` long.
@@ -70,6 +106,11 @@ mod tests {
             let mut buffer = vec![0];
             append(&mut buffer, &bytes);
             assert!(buffer.iter().copied().eq(0..=len));
+            if bytes.len() <= MAX_BYTES {
+                let mut line = vec![0];
+                append_line(&mut line, (*b"head....", 4), &bytes);
+                assert_eq!(line, [b"\0head", &bytes[..], b"\r\n"].concat());
+            }
             assert!(equal(&bytes, &buffer[1..]) && !equal(&bytes, &buffer));
             for changed in 0..bytes.len() {
                 let mut other = bytes.clone();

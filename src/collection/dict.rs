@@ -80,7 +80,8 @@ impl<V: Clone> Dict<V> {
     #[inline]
     pub fn find(&self, name: &[u8]) -> Option<(usize, &V)> {
         let hash = hash(&self.hasher, name);
-        self.find_in(&self.index, hash, name).or_else(|| self.find_unmoved(hash, name))
+        self.find_in(&self.index, hash, name)
+            .or_else(|| (!self.old_index.is_empty()).then(|| self.find_unmoved(hash, name))?)
     }
 
     #[inline(never)]

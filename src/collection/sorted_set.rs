@@ -18,7 +18,7 @@ pub struct SortedSet {
 #[derive(Clone, Copy)]
 pub struct Found {
     pub score: f64,
-    /// In the index, or if there is none in the order.
+    /// In the index, if there is one.
     position: usize,
 }
 
@@ -111,11 +111,11 @@ impl SortedSet {
     #[inline]
     pub fn put(&mut self, member: &[u8], old: Option<Found>, score: f64) {
         if let Some(old) = old {
-            let rank =
-                if self.scores.is_some() { self.rank(member, old.score) } else { old.position };
-            self.order.remove(rank..rank + 1);
+            self.unlink(member, old.score);
         }
-        self.order.insert(self.rank(member, score), [&sortable(score).to_be_bytes(), member]);
+        let place =
+            self.order.search(Some(sortable(score)), |element| &element[SCORE_BYTES..] < member);
+        self.order.insert(place, [&sortable(score).to_be_bytes(), member]);
         match &mut self.scores {
             Some(scores) => match old {
                 Some(old) => *scores.at_mut(old.position).1 = score + 0.0,
@@ -139,8 +139,15 @@ impl SortedSet {
             Some(scores) => scores.remove(member),
             None => self.score(member),
         };
-        let rank = score.map(|score| self.rank(member, score));
-        rank.map(|rank| self.order.remove(rank..rank + 1)).is_some()
+        score.map(|score| self.unlink(member, score)).is_some()
+    }
+
+    /// Takes a member that is there out of the order.
+    #[inline]
+    fn unlink(&mut self, member: &[u8], score: f64) {
+        let after =
+            self.order.search(Some(sortable(score)), |element| &element[SCORE_BYTES..] <= member);
+        self.order.remove_one(after.last_passed());
     }
 
     pub fn remove_range(&mut self, ranks: Range<usize>) {

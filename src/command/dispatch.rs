@@ -54,15 +54,10 @@ impl Call<'_> {
         if !spec.accepts(args.len()) {
             return self.refuse_arity(command);
         }
-        let is_in_a_mode = client.transaction.is_some() || !client.subscriptions.is_empty();
-        if let Err(error) = self
-            .authorize(command, args, Context::TopLevel)
-            .and_then(|()| self.check_gates(command, args))
-        {
-            return self.refuse(Some(command), &error);
-        }
-        if is_in_a_mode || self.state.script.is_some() {
-            match self.check_mode(spec).and_then(|()| self.queue(command, args)) {
+        let is_special =
+            !client.is_trusted || client.transaction.is_some() || !client.subscriptions.is_empty();
+        if is_special || self.state.script.is_some() || self.has_gates() {
+            match self.check_all(command, args).and_then(|()| self.queue(command, args)) {
                 Ok(false) => {}
                 Ok(true) => return self.reply.raw(b"+QUEUED\r\n"),
                 Err(error) => return self.refuse(Some(command), &error),
@@ -80,10 +75,12 @@ impl Call<'_> {
         self.refuse(Some(command), &Error::arity(command.spec.name));
     }
 
-    /// Whether a command may be sent inside MULTI, while subscribed, or while a script is busy.
+    /// Permissions, the broker's state, and what is allowed inside MULTI or while subscribed.
     #[inline(never)]
-    fn check_mode(&self, spec: &Spec) -> Result {
-        let client = &self.state.clients[self.id];
+    fn check_all(&mut self, command: &Command, args: Args) -> Result {
+        self.authorize(command, args, Context::TopLevel)?;
+        self.check_gates(command, args)?;
+        let (client, spec) = (&self.state.clients[self.id], command.spec);
         if client.transaction.is_some() && spec.has(Flag::NoMulti) {
             return Err("ERR Command not allowed inside a transaction".into());
         }

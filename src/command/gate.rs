@@ -38,10 +38,14 @@ impl Call<'_> {
     }
 
     #[inline]
-    pub(super) fn check_gates(&self, command: &Command, args: Args) -> Result {
+    pub(super) fn has_gates(&self) -> bool {
         let config = &self.state.config;
-        if config.maxmemory == 0 && config.replication.min_replicas == 0 && !self.state.is_replica()
-        {
+        config.maxmemory > 0 || config.replication.min_replicas > 0 || self.state.is_replica()
+    }
+
+    #[inline]
+    pub(super) fn check_gates(&self, command: &Command, args: Args) -> Result {
+        if !self.has_gates() {
             return Ok(());
         }
         self.check_role(command.spec, args).and_then(|()| self.check_room(command.spec, args))

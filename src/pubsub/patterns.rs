@@ -67,13 +67,14 @@ impl<S> Patterns<S> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn for_each_match(&self, channel: &[u8], mut found: impl FnMut(&[u8], &Audience<S>)) {
         if !self.by_anchor.is_empty() {
             self.try_anchors(channel, &mut found);
         }
     }
 
+    #[inline(never)]
     fn try_anchors(&self, channel: &[u8], found: &mut impl FnMut(&[u8], &Audience<S>)) {
         let mut try_all = |candidates: &Candidates<S>| {
             let matches = candidates.iter().filter(|(pattern, _)| glob::matches(pattern, channel));

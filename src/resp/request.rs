@@ -120,13 +120,11 @@ impl Parser {
         let mut rest = &input[self.checked_bytes..];
         let mut missing_words = self.missing_words;
         while missing_words > 0 {
-            let header = match short_header(b'$', rest) {
-                None => length(rest, limits)?,
-                short => short,
+            let word = match short_header(b'$', rest, |header| word_after(header, rest)) {
+                None => length(rest, limits)?.and_then(|header| word_after(header, rest)),
+                whole => whole,
             };
-            let word =
-                header.and_then(|(length, start)| rest.get(start..)?.split_at_checked(length));
-            let Some((word, [_, _, later @ ..])) = word else {
+            let Some((word, later)) = word else {
                 *self = Self { checked_bytes: input.len() - rest.len(), missing_words };
                 return Ok(None);
             };
@@ -155,25 +153,35 @@ type Header<T = usize> = Option<(T, usize)>;
 
 /// Nearly all have up to three digits, which need no loop and pass every limit on length.
 #[inline(always)]
-fn short_header(kind: u8, input: &[u8]) -> Header {
+fn short_header<T>(
+    kind: u8,
+    input: &[u8],
+    then: impl Fn((usize, usize)) -> Option<T>,
+) -> Option<T> {
     let &[first, a, b, c, d, _] = input.first_chunk()?;
-    let [x, y, z] = [a, b, c].map(|byte| usize::from(byte.wrapping_sub(b'0')));
-    if first != kind || x > 9 {
-        None
-    } else if b == b'\r' {
-        Some((x, 4))
-    } else if x == 0 || y > 9 {
-        None
-    } else if c == b'\r' {
-        Some((x * 10 + y, 5))
-    } else {
-        (z <= 9 && d == b'\r').then_some((x * 100 + y * 10 + z, 6))
+    let digit = |byte: u8| Some(usize::from(byte.wrapping_sub(b'0'))).filter(|&digit| digit < 10);
+    let number = digit(a).filter(|_| first == kind)?;
+    if b == b'\r' {
+        return then((number, 4));
     }
+    let number = 10 * number + digit(b).filter(|_| number > 0)?;
+    if c == b'\r' {
+        then((number, 5))
+    } else {
+        then((10 * number + digit(c).filter(|_| d == b'\r')?, 6))
+    }
+}
+
+/// The word that a header announces, and the input after it.
+#[inline(always)]
+fn word_after((length, start): (usize, usize), input: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (whole, later) = input.split_at_checked(start + length + 2)?;
+    Some((&whole[start..start + length], later))
 }
 
 #[inline(always)]
 fn count(input: &[u8]) -> Result<Header, ProtocolError> {
-    if let short @ Some(_) = short_header(b'*', input) {
+    if let short @ Some(_) = short_header(b'*', input, Some) {
         return Ok(short);
     }
     match any_header(input, ProtocolError::BadCount, ProtocolError::LongCount)? {
@@ -182,7 +190,7 @@ fn count(input: &[u8]) -> Result<Header, ProtocolError> {
     }
 }
 
-#[inline(never)]
+#[cold]
 fn length(input: &[u8], limits: Limits) -> Result<Header, ProtocolError> {
     if let Some(&other) = input.first().filter(|&&first| first != b'$') {
         return Err(ProtocolError::NotBulk(other));

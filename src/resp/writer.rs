@@ -32,14 +32,14 @@ struct Spelled {
 impl Spelled {
     #[inline(never)]
     fn new(left: u64, right_digits: usize) -> Self {
-        let (mut buffer, mut text) = (itoa::Buffer::new(), [b'-'; 32]);
+        let (mut buffer, mut text) = (itoa::Buffer::new(), [0; 32]);
         let digits = buffer.format(left).as_bytes();
-        let (header, width) = short_line((digits.len() + 1 + right_digits) as u32);
-        text[0] = b'$';
-        text[1..][..8].copy_from_slice(&header.to_le_bytes());
-        text[1 + width..][..digits.len()].copy_from_slice(digits);
-        text[1 + width + digits.len()] = b'-';
-        Self { left, right_digits, text, len: width + digits.len() + 2 }
+        let (header, width) = BULK_HEADERS[digits.len() + 1 + right_digits];
+        let dash = usize::from(width) + digits.len();
+        text[..8].copy_from_slice(&header);
+        text[width.into()..dash].copy_from_slice(digits);
+        text[dash] = b'-';
+        Self { left, right_digits, text, len: dash + 1 }
     }
 }
 
@@ -48,16 +48,27 @@ const SHORT_NUMBERS: u32 = 100_000;
 
 /// A number's digits and the end of the line, first byte lowest, and how many bytes those are.
 #[inline(always)]
-fn short_line(mut number: u32) -> (u64, usize) {
-    let (mut line, mut width) = (u64::from(u16::from_le_bytes(*b"\r\n")), 2);
+const fn short_line(mut number: u32) -> (u64, usize) {
+    let (mut line, mut width) = (u16::from_le_bytes(*b"\r\n") as u64, 2);
     loop {
-        (line, width) = (line << 8 | u64::from(b'0' + (number % 10) as u8), width + 1);
+        (line, width) = (line << 8 | (b'0' as u32 + number % 10) as u64, width + 1);
         number /= 10;
         if number == 0 {
             return (line, width);
         }
     }
 }
+
+/// The header of each short string, and its width.
+static BULK_HEADERS: [([u8; 8], u8); short::MAX_BYTES + 1] = {
+    let (mut headers, mut len) = ([([0; 8], 0); _], 0);
+    while len <= short::MAX_BYTES {
+        let (line, width) = short_line(len as u32);
+        headers[len] = ((line << 8 | b'$' as u64).to_le_bytes(), width as u8 + 1);
+        len += 1;
+    }
+    headers
+};
 
 /// An aggregate whose header holds a guess until it is [closed](Writer::close).
 #[must_use]
@@ -130,8 +141,20 @@ impl Writer {
     #[inline(always)]
     pub fn bulk(&mut self, bytes: impl AsRef<[u8]>) {
         let bytes = bytes.as_ref();
-        self.header(b'$', bytes.len());
-        self.raw(bytes);
+        match BULK_HEADERS.get(bytes.len()) {
+            Some(&(header, width)) => {
+                short::append_line(&mut self.bytes, (header, width.into()), bytes)
+            }
+            None => self.long_bulk(bytes),
+        }
+    }
+
+    #[inline(never)]
+    fn long_bulk(&mut self, bytes: &[u8]) {
+        self.bulk_header(bytes.len());
+        // Room for the end of the line too, which would otherwise double a buffer that is just full.
+        self.bytes.reserve(bytes.len() + 2);
+        self.bytes.extend_from_slice(bytes);
         self.fixed(*b"\r\n");
     }
 

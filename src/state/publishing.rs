@@ -51,12 +51,14 @@ impl State {
             dropped: 0,
         };
         if let Some(audience) = self.pubsub.channels(kind).get(channel) {
-            let verb: &[u8] = if kind == Kind::Shard { b"smessage" } else { b"message" };
-            fan_out.send(audience, [verb, channel, message]);
+            match kind {
+                Kind::Shard => fan_out.send(audience, b"$8\r\nsmessage\r\n", [channel, message]),
+                _ => fan_out.send(audience, b"$7\r\nmessage\r\n", [channel, message]),
+            }
         }
         if kind == Kind::Channel {
             self.pubsub.match_patterns(channel, |pattern, audience| {
-                fan_out.send(audience, [b"pmessage", pattern, channel, message]);
+                fan_out.send(audience, b"$8\r\npmessage\r\n", [pattern, channel, message]);
             });
         }
         let FanOut { publisher, slow, receivers, dropped, .. } = fan_out;
@@ -83,14 +85,20 @@ struct FanOut<'a, 'b> {
 impl FanOut<'_, '_> {
     /// Encodes the message once for each protocol that the audience speaks.
     #[inline(never)]
-    fn send<const N: usize>(&mut self, audience: &Audience<ClientId>, words: [&[u8]; N]) {
+    fn send<const V: usize, const N: usize>(
+        &mut self,
+        audience: &Audience<ClientId>,
+        verb: &[u8; V],
+        words: [&[u8]; N],
+    ) {
         self.receivers += audience.len();
         let mut unsent = audience.len();
         let Some(&first) = audience.iter().next() else { return };
         let mut writer = Writer::new(self.clients.buffers.take(), self.clients[first].protocol);
         while unsent > 0 {
             writer.bytes.clear();
-            writer.push(N);
+            writer.push(1 + N);
+            writer.raw(verb);
             for word in words {
                 writer.bulk(word);
             }

@@ -4,12 +4,14 @@
 //! short one is a single leaf. Lists are ropes, and so is the order of a sorted set.
 
 mod node;
+mod search;
 
 pub use node::head;
 
 use super::Weigh;
 use super::pack::Pack;
 use node::Node;
+use search::{Path, Place};
 use std::ops::Range;
 
 #[derive(Clone, Default)]
@@ -64,10 +66,26 @@ impl Rope {
         self.0.rank(point_head, is_before)
     }
 
+    /// The same point, as a place to insert at.
+    #[inline]
+    pub(super) fn search(
+        &self,
+        point_head: Option<u64>,
+        is_before: impl Fn(&[u8]) -> bool,
+    ) -> Path {
+        self.0.search(point_head, is_before)
+    }
+
+    #[inline]
+    pub fn remove_one(&mut self, place: impl Place) {
+        self.0.remove_one(place);
+        self.0.grow_shorter();
+    }
+
     /// Adds an element that is made of `parts`.
     #[inline]
-    pub fn insert<const N: usize>(&mut self, index: usize, parts: [&[u8]; N]) {
-        let overflow = self.0.insert(index, parts);
+    pub fn insert<const N: usize>(&mut self, place: impl Place, parts: [&[u8]; N]) {
+        let overflow = self.0.insert(place, parts);
         if !overflow.is_empty() {
             self.0.grow_taller(overflow);
         }

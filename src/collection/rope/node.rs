@@ -1,6 +1,7 @@
 //! The B-tree under a rope.
 
-use crate::collection::pack::{Pack, partition_point};
+use super::search::Place;
+use crate::collection::pack::Pack;
 use crate::collection::unshare;
 use std::ops::Range;
 use triomphe::Arc;
@@ -8,7 +9,7 @@ use triomphe::Arc;
 const LEAF_ELEMENTS: usize = 128;
 /// An element that is longer than this has a leaf to itself.
 const LEAF_BYTES: usize = 4096;
-const BRANCH_CHILDREN: usize = 32;
+pub const BRANCH_CHILDREN: usize = 32;
 
 #[derive(Clone)]
 pub enum Node {
@@ -18,41 +19,25 @@ pub enum Node {
 
 #[derive(Clone)]
 pub struct Branch {
-    children: Vec<Child>,
+    pub children: Vec<Child>,
     len: usize,
     bytes: usize,
 }
 
 /// A subtree, with what a search needs to know without visiting it.
 #[derive(Clone)]
-struct Child {
-    len: usize,
+pub struct Child {
+    pub len: usize,
     bytes: usize,
     /// The [`head`] of its first element.
-    head: u64,
-    node: Arc<Node>,
+    pub head: u64,
+    pub node: Arc<Node>,
 }
 
 /// An element's first eight bytes as a number that sorts as they do, or zero if it is shorter.
 #[inline]
 pub fn head(element: &[u8]) -> u64 {
     element.first_chunk().map_or(0, |bytes| u64::from_be_bytes(*bytes))
-}
-
-/// How many of `len` sorted items come before a point. Heads mostly tell, and are quick to compare.
-#[inline]
-fn count_before(
-    len: usize,
-    point_head: Option<u64>,
-    head_at: impl Fn(usize) -> u64,
-    is_before: impl Fn(usize) -> bool,
-) -> usize {
-    let low = point_head.map_or(0, |point| partition_point(len, |at| head_at(at) < point));
-    let precedes = |at| point_head.is_none_or(|point| head_at(at) == point) && is_before(at);
-    if low == len || !precedes(low) {
-        return low;
-    }
-    low + 1 + partition_point(len - low - 1, |offset| precedes(low + 1 + offset))
 }
 
 impl Default for Node {
@@ -103,28 +88,6 @@ impl Node {
         }
     }
 
-    #[inline]
-    pub fn rank(&self, point_head: Option<u64>, is_before: impl Fn(&[u8]) -> bool) -> usize {
-        let (mut node, mut rank) = (self, 0);
-        loop {
-            let children = match node {
-                Node::Branch(branch) => &branch.children,
-                Node::Leaf(pack) => {
-                    // Each step of the search would wait for memory in turn. This waits once.
-                    let lines = pack.as_bytes().as_chunks::<64>().0.iter();
-                    std::hint::black_box(lines.fold(0, |all, line| all | line[0]));
-                    let (head_at, decide) = (|at| head(pack.get(at)), |at| is_before(pack.get(at)));
-                    return rank + count_before(pack.len(), point_head, head_at, decide);
-                }
-            };
-            let later = &children[1..];
-            let decide = |at: usize| is_before(later[at].node.leaf_at(0).0.get(0));
-            let index = count_before(later.len(), point_head, |at| later[at].head, decide);
-            rank += children[..index].iter().map(|child| child.len).sum::<usize>();
-            node = &children[index].node;
-        }
-    }
-
     /// Makes a root that had no room, and its overflow, the children of a new one.
     #[cold]
     pub fn grow_taller(&mut self, overflow: Vec<Self>) {
@@ -145,9 +108,10 @@ impl Node {
     }
 
     /// Returns the nodes that must follow this one, if it had no room.
-    pub fn insert<const N: usize>(&mut self, index: usize, parts: [&[u8]; N]) -> Vec<Self> {
+    pub fn insert<const N: usize>(&mut self, place: impl Place, parts: [&[u8]; N]) -> Vec<Self> {
         match self {
             Self::Leaf(pack) => {
+                let index = place.in_leaf();
                 let size = pack.payload() + parts.iter().map(|part| part.len()).sum::<usize>();
                 if pack.len() == 0 || (pack.len() < LEAF_ELEMENTS && size <= LEAF_BYTES) {
                     pack.insert(index, parts);
@@ -159,11 +123,25 @@ impl Node {
                 vec![Self::Leaf(alone), Self::Leaf(pack.split_off(index))]
             }
             Self::Branch(branch) => {
-                let (child, index) = branch.locate(index);
-                let overflow = branch.change(child, |node| node.insert(index, parts));
+                let (child, place) = place.step(branch);
+                let overflow = branch.change(child, |node| node.insert(place, parts));
                 if overflow.is_empty() { overflow } else { branch.adopt(child, overflow) }
             }
         }
+    }
+
+    /// Returns whether that has left this node [small](Self::is_small).
+    pub fn remove_one(&mut self, place: impl Place) -> bool {
+        match self {
+            Self::Leaf(pack) => pack.remove(place.in_leaf()..place.in_leaf() + 1),
+            Self::Branch(branch) => {
+                let (child, place) = place.step(branch);
+                if branch.change(child, |node| node.remove_one(place)) {
+                    branch.tidy(child..child + 1);
+                }
+            }
+        }
+        self.is_small()
     }
 
     pub fn remove(&mut self, range: Range<usize>) {
@@ -245,7 +223,7 @@ impl Branch {
 
     /// The child that holds an element, and its index there. The end counts as in the last child.
     #[inline]
-    fn locate(&self, index: usize) -> (usize, usize) {
+    pub fn locate(&self, index: usize) -> (usize, usize) {
         if index < self.len / 2 {
             let (mut child, mut start) = (0, 0);
             while start + self.children[child].len <= index {

@@ -66,15 +66,18 @@ pub fn add(call: &mut Call, args: Args, is_increment: bool) -> Result {
     let (key, mut options) = (args[1], Options { is_increment, ..Options::default() });
     let pairs = options.parse(&args[2..])?;
     let parse_score = |word| parse_double(word).ok_or(Error::NOT_A_FLOAT);
-    pairs.iter().try_for_each(|[score, _]| parse_score(score).map(drop))?;
+    // All are checked before any is used, and nearly every request has only the one.
+    let first_score = parse_score(pairs[0][0])?;
+    pairs[1..].iter().try_for_each(|[score, _]| parse_score(score).map(drop))?;
 
     let (mut added, mut changed, mut last_score) = (0, 0, None);
     if !options.only_existing || call.state.keyspace[call.db].get(key).is_some() {
         let mut set = call.state.keyspace.edit_or_create::<SortedSet>(call.db, key)?;
-        for [score, member] in pairs {
+        for (index, [score, member]) in pairs.iter().enumerate() {
             let found = set.find(member);
             let old = found.map(|found| found.score);
-            last_score = options.new_score(old, parse_score(score)?)?;
+            last_score = options
+                .new_score(old, if index == 0 { first_score } else { parse_score(score)? })?;
             if let Some(score) = last_score.filter(|&score| old != Some(score)) {
                 set.put(member, found, score);
                 (added, changed) = (added + usize::from(old.is_none()), changed + 1);

@@ -1,36 +1,12 @@
 //! Holding requests to their user's permissions.
 
+use super::category::CATEGORIES;
 use super::client::describe;
 use super::error::shown;
 use super::table::Command;
 use super::{Call, Error, Flag, Result, Table};
 use crate::acl::{self, Access, Attempt, Catalog, Denial, Refused, User};
 use crate::resp::Args;
-
-pub const CATEGORIES: [&str; 22] = [
-    "keyspace",
-    "read",
-    "write",
-    "set",
-    "sortedset",
-    "list",
-    "hash",
-    "string",
-    "array",
-    "bitmap",
-    "hyperloglog",
-    "geo",
-    "stream",
-    "pubsub",
-    "admin",
-    "fast",
-    "slow",
-    "blocking",
-    "dangerous",
-    "connection",
-    "transaction",
-    "scripting",
-];
 
 /// Commands of Redis and Valkey that aeddy lacks. People's rules name them, and have no effect.
 const ABSENT: &str = "arcount ardel ardelrange arget argetrange argrep arinfo arinsert arlastitems \
@@ -49,7 +25,7 @@ impl Catalog for Table {
     fn select(&self, name: &[u8]) -> Option<Vec<usize>> {
         let place = |command: &Command| usize::from(command.id.0);
         if let Some(category) = name.strip_prefix(b"@") {
-            let category = CATEGORIES.into_iter().find(|known| known.as_bytes() == category)?;
+            let category = CATEGORIES.iter().find(|known| known.name.as_bytes() == category)?;
             return Some(self.in_category(category).map(place).collect());
         }
         match self.find(name) {

@@ -1,7 +1,8 @@
 //! ACL: managing users.
 
 use super::Flag::*;
-use super::access::{CATEGORIES, attempt, explain};
+use super::access::{attempt, explain};
+use super::category::CATEGORIES;
 use super::error::shown;
 use super::parse::{clamped, integer, is};
 use super::spec::ADMIN;
@@ -120,9 +121,9 @@ fn whoami(call: &mut Call, _: Args) -> Result {
 
 fn cat(call: &mut Call, args: Args) -> Result {
     let names: Vec<_> = match &args[2..] {
-        [] => CATEGORIES.into(),
+        [] => CATEGORIES.iter().map(|category| category.name).collect(),
         [name] => {
-            let category = CATEGORIES.into_iter().find(|category| is(name, category));
+            let category = CATEGORIES.iter().find(|category| is(name, category.name));
             let category =
                 category.ok_or_else(|| format!("ERR Unknown category '{}'", shown(name)))?;
             call.table.in_category(category).map(|command| command.spec.name).collect()

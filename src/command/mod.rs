@@ -8,6 +8,7 @@ mod acl;
 mod bitmap;
 mod blocking;
 mod call;
+mod category;
 mod changes;
 mod client;
 mod config;

@@ -2,7 +2,7 @@
 
 use super::error::{excerpt, shown};
 use super::parse::is;
-use super::{Error, FAMILIES, Family, Flag, Result, Spec};
+use super::{Error, FAMILIES, Family, Result, Spec};
 use crate::resp::Args;
 use crate::short;
 use crate::state::CommandId;
@@ -14,38 +14,6 @@ pub struct Command {
     pub id: CommandId,
     pub spec: &'static Spec,
     pub family: &'static Family,
-}
-
-impl Command {
-    /// Its ACL categories, in Redis's order.
-    pub fn categories(&self) -> Vec<&'static str> {
-        let has = |flag| self.spec.has(flag);
-        let is_container = self.spec.arity < -1 && !self.spec.subcommands.is_empty();
-        let own = |category| !is_container && self.family.categories.contains(&category);
-        let is_admin = has(Flag::Admin) || has(Flag::AdminCategory);
-        let categories = [
-            ("keyspace", own("keyspace")),
-            ("read", has(Flag::ReadOnly) && !own("scripting")),
-            ("write", has(Flag::Write)),
-            ("set", own("set")),
-            ("sortedset", own("sortedset")),
-            ("list", own("list")),
-            ("hash", own("hash")),
-            ("string", own("string")),
-            ("bitmap", own("bitmap")),
-            ("stream", own("stream")),
-            ("pubsub", has(Flag::PubSub)),
-            ("admin", is_admin),
-            ("fast", has(Flag::Fast)),
-            ("slow", !has(Flag::Fast)),
-            ("blocking", has(Flag::Blocking)),
-            ("dangerous", is_admin || has(Flag::Dangerous)),
-            ("connection", own("connection")),
-            ("transaction", own("transaction")),
-            ("scripting", own("scripting")),
-        ];
-        categories.into_iter().filter(|&(_, applies)| applies).map(|(name, _)| name).collect()
-    }
 }
 
 /// Every command, each container followed by its subcommands.
@@ -79,10 +47,6 @@ impl Table {
     /// Subcommands included.
     pub(super) fn all(&self) -> impl Iterator<Item = &Command> {
         self.commands.iter()
-    }
-
-    pub(super) fn in_category(&self, category: &'static str) -> impl Iterator<Item = &Command> {
-        self.all().filter(move |command| command.categories().contains(&category))
     }
 
     pub(super) fn top_level(&self) -> impl Iterator<Item = &Command> {

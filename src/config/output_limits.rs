@@ -30,7 +30,7 @@ impl ClientClass {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OutputLimit {
     pub hard_bytes: usize,
-    pub soft_bytes: usize,
+    soft_bytes: usize,
     pub soft_seconds: u32,
 }
 

@@ -52,7 +52,7 @@ impl Config {
     }
 
     /// Applies the directives in a file.
-    pub fn read_file(&mut self, path: &Path) -> Result<(), ConfigError> {
+    fn read_file(&mut self, path: &Path) -> Result<(), ConfigError> {
         self.file = std::path::absolute(path).ok();
         self.read_contents(&read(path)?, path, 0)
     }

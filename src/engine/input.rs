@@ -25,7 +25,7 @@ const MAX_OWED_BEFORE_LOGIN: usize = 256 << 10;
 
 /// Called now and then in the middle of a script that is taking too long. It may connect, read and
 /// flush any client but [the script's own](Engine::is_running_script), and must do nothing else.
-pub type Meanwhile<'a> = &'a mut dyn FnMut(&mut Engine);
+type Meanwhile<'a> = &'a mut dyn FnMut(&mut Engine);
 
 /// Why a go ended.
 #[derive(PartialEq, Eq)]

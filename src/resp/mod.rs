@@ -1,6 +1,7 @@
 //! Redis's wire protocol: requests in, RESP2 or RESP3 replies out.
 
 mod batch;
+mod digits;
 mod float;
 mod number;
 mod request;

@@ -1,5 +1,6 @@
 //! Writes replies straight into a buffer, in either version of the protocol.
 
+use super::digits::{BULK_HEADERS, SHORT_NUMBERS, Spelled, short_line};
 use super::{Args, spell_double};
 use crate::short;
 
@@ -17,58 +18,8 @@ pub struct Writer {
     pub bytes: Vec<u8>,
     pub protocol: Protocol,
     /// IDs that follow each other mostly share their thirteen-digit time, so it is spelled once.
-    left: Spelled,
+    pair: Spelled,
 }
-
-/// All of a [pair](Writer::bulk_pair) that comes before a right half of so many digits.
-#[derive(Default)]
-struct Spelled {
-    left: u64,
-    right_digits: usize,
-    text: [u8; 32],
-    len: usize,
-}
-
-impl Spelled {
-    #[inline(never)]
-    fn new(left: u64, right_digits: usize) -> Self {
-        let (mut buffer, mut text) = (itoa::Buffer::new(), [0; 32]);
-        let digits = buffer.format(left).as_bytes();
-        let (header, width) = BULK_HEADERS[digits.len() + 1 + right_digits];
-        let dash = usize::from(width) + digits.len();
-        text[..8].copy_from_slice(&header);
-        text[width.into()..dash].copy_from_slice(digits);
-        text[dash] = b'-';
-        Self { left, right_digits, text, len: dash + 1 }
-    }
-}
-
-/// Numbers below this fit a [`short_line`], with a byte to spare.
-const SHORT_NUMBERS: u32 = 100_000;
-
-/// A number's digits and the end of the line, first byte lowest, and how many bytes those are.
-#[inline(always)]
-const fn short_line(mut number: u32) -> (u64, usize) {
-    let (mut line, mut width) = (u16::from_le_bytes(*b"\r\n") as u64, 2);
-    loop {
-        (line, width) = (line << 8 | (b'0' as u32 + number % 10) as u64, width + 1);
-        number /= 10;
-        if number == 0 {
-            return (line, width);
-        }
-    }
-}
-
-/// The header of each short string, and its width.
-static BULK_HEADERS: [([u8; 8], u8); short::MAX_BYTES + 1] = {
-    let (mut headers, mut len) = ([([0; 8], 0); _], 0);
-    while len <= short::MAX_BYTES {
-        let (line, width) = short_line(len as u32);
-        headers[len] = ((line << 8 | b'$' as u64).to_le_bytes(), width as u8 + 1);
-        len += 1;
-    }
-    headers
-};
 
 /// An aggregate whose header holds a guess until it is [closed](Writer::close).
 #[must_use]
@@ -83,7 +34,7 @@ impl Writer {
     /// Writes on from the end of `bytes`.
     #[inline]
     pub fn new(bytes: Vec<u8>, protocol: Protocol) -> Self {
-        Self { bytes, protocol, left: Spelled::default() }
+        Self { bytes, protocol, pair: Spelled::default() }
     }
 
     #[inline]
@@ -175,10 +126,10 @@ impl Writer {
             return self.bulk_long_pair(left, right);
         }
         let (line, width) = short_line(right as u32);
-        if (self.left.left, self.left.right_digits) != (left, width - 2) {
-            self.left = Spelled::new(left, width - 2);
+        if (self.pair.left, self.pair.right_digits) != (left, width - 2) {
+            self.pair = Spelled::new(left, width - 2);
         }
-        self.start_of(self.left.text, self.left.len);
+        self.start_of(self.pair.text, self.pair.len);
         self.start_of(line.to_le_bytes(), width);
     }
 

@@ -1,5 +1,6 @@
 //! The broker on sockets: the reactor's handler, which moves bytes between them and the engine.
 
+mod admission;
 mod connections;
 mod dialer;
 mod listener;

@@ -5,6 +5,7 @@
 mod block;
 mod entries;
 mod group;
+mod groups;
 mod id;
 mod idempotency;
 mod log;
@@ -12,11 +13,13 @@ mod pending;
 mod schedule;
 mod shelf;
 mod trim;
+mod varint;
 
 use block::Block;
 pub use block::{BlockLimits, Entry};
 pub use entries::Entries;
-pub use group::{Claim, Deliveries, Group, GroupFigures, Groups};
+pub use group::{Claim, Deliveries, Group, GroupFigures};
+pub use groups::Groups;
 pub use id::StreamId;
 pub use idempotency::{Idempotency, IdempotencyLimits, content_key};
 pub use log::{Log, NewId, NewIdError};

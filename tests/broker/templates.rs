@@ -182,7 +182,7 @@ pub const SORTED_SETS: Templates = &[
 ];
 
 /// Members of equal weight come in no promised order under ALPHA with BY, so that is left out.
-pub const SORTING: Templates = &[
+const SORTING: Templates = &[
     (
         4,
         "(SORT|SORT_RO) ({list}|{set}|{sorted}) (|ALPHA|ALPHA|BY *|BY h->*|BY *->a) [{limit}] [GET #] [GET *] [GET *->b] [(ASC|DESC)] [STORE {list}]",

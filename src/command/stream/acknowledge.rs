@@ -1,8 +1,8 @@
 //! XACK and XNACK: a consumer's word on what it was given.
 
+use super::change_group;
 use super::dead_letters::give_up;
 use super::ids::{Ids, parse_ids};
-use super::no_key_or_group;
 use crate::command::error::shown;
 use crate::command::parse::{int32, integer, upper};
 use crate::command::{Call, Result};
@@ -27,15 +27,7 @@ pub fn xnack(call: &mut Call, args: Args) -> Result {
     let (key, group_name) = (args[1], args[2]);
     let (policy, mut released, mut failed) =
         (call.state.group_policy(key, group_name), 0, Vec::new());
-    {
-        let mut stream = call
-            .state
-            .keyspace
-            .edit::<Stream>(call.db, key)?
-            .ok_or_else(|| no_key_or_group(key, group_name))?;
-        let Stream { log, groups, .. } = &mut *stream;
-        let mut group =
-            groups.get_mut(group_name).ok_or_else(|| no_key_or_group(key, group_name))?;
+    change_group(&mut call.state.keyspace, call.db, [key, group_name], |group, log| {
         let release = Release::parse(&args[3..])?;
         for &id in &release.ids {
             let deliveries = group.pending().get(id).map(|pending| pending.deliveries());
@@ -49,7 +41,8 @@ pub fn xnack(call: &mut Call, args: Args) -> Result {
                 }
             }
         }
-    }
+        Ok(())
+    })?;
     if released > 0 {
         call.journal(args);
         call.state.waiters.signal(call.db, key);

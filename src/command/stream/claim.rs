@@ -1,136 +1,14 @@
-//! XCLAIM and XAUTOCLAIM, and what every command that hands entries to a consumer has in common.
+//! XCLAIM and XAUTOCLAIM.
 
+use super::claimant::{Claimant, journal_bytes};
 use super::dead_letters::give_up;
 use super::ids::{parse_id, parse_start, write_entry, write_id, write_ids};
-use super::{NEW_CONSUMER, announce, groups, no_key_or_group, notes};
+use super::{NEW_CONSUMER, announce, change_group};
 use crate::command::error::shown;
 use crate::command::parse::{clamped, integer_or, positive_or, upper};
 use crate::command::{Call, Error, Result};
 use crate::resp::{Args, Writer};
-use crate::state::{DbIndex, Journal};
-use crate::stream::{Claim, ConsumerId, Deliveries, Entry, Group, Pending, Stream, StreamId};
-
-/// The most that a [`Claimant`] with these names journals for so many entries.
-pub fn journal_bytes(names: [&[u8]; 3], entries: usize) -> usize {
-    const EFFECTS: usize = 4;
-    const LONGEST_ID_BYTES: usize = 48;
-    EFFECTS * (128 + names.iter().map(|name| name.len()).sum::<usize>())
-        + entries * LONGEST_ID_BYTES
-}
-
-/// A consumer at work in its group. It journals what it changes.
-pub struct Claimant<'a> {
-    pub group: &'a mut Group,
-    pub consumer: ConsumerId,
-    pub now_ms: u64,
-    /// Whether the consumer has just been created.
-    pub is_new: bool,
-    /// The key, the group and the consumer.
-    names: [&'a [u8]; 3],
-    journal: &'a mut Journal,
-    db: DbIndex,
-}
-
-impl<'a> Claimant<'a> {
-    /// Finds or creates the consumer, and notes that it was seen.
-    pub fn enter(
-        group: &'a mut Group,
-        names: [&'a [u8]; 3],
-        journal: &'a mut Journal,
-        db: DbIndex,
-        now_ms: u64,
-    ) -> Self {
-        let [key, group_name, name] = names;
-        let found = group.find_consumer(name);
-        let consumer = found.unwrap_or_else(|| {
-            journal.command(db, &[b"XGROUP", b"CREATECONSUMER", key, group_name, name]);
-            group.add_consumer(name, now_ms)
-        });
-        group.consumer_mut(consumer).seen_at_ms = now_ms;
-        Self { group, consumer, now_ms, is_new: found.is_none(), names, journal, db }
-    }
-
-    pub fn claim(&self, at_ms: u64, deliveries: Deliveries) -> Claim {
-        Claim { consumer: self.consumer, at_ms, deliveries }
-    }
-
-    pub fn claim_all(&mut self, ids: &[StreamId], at_ms: u64, deliveries: Deliveries) {
-        let claim = self.claim(at_ms, deliveries);
-        ids.iter().for_each(|&id| self.group.claim(id, claim));
-        self.journal_claims(ids.len(), || ids.iter().copied(), claim);
-    }
-
-    pub fn mark_active(&mut self) {
-        self.group.consumer_mut(self.consumer).active_at_ms = Some(self.now_ms);
-    }
-
-    /// One XCLAIM for the first `count` of the IDs, which repeats the claim whatever the time is.
-    pub fn journal_claims<I: Iterator<Item = StreamId>>(
-        &mut self,
-        count: usize,
-        ids: impl FnOnce() -> I,
-        claim: Claim,
-    ) {
-        if count == 0 {
-            return;
-        }
-        self.journal.effect(self.db, |effect| {
-            let mut digits = itoa::Buffer::new();
-            let counting: Args = match claim.deliveries {
-                Deliveries::Increment => &[],
-                Deliveries::Keep => &[b"JUSTID"],
-                Deliveries::Set(count) => {
-                    &[b"JUSTID", b"RETRYCOUNT", digits.format(count).as_bytes()]
-                }
-            };
-            effect.array(8 + count + counting.len());
-            effect.bulk("XCLAIM");
-            self.names.iter().for_each(|name| effect.bulk(name));
-            effect.bulk("0");
-            ids().take(count).for_each(|id| write_id(effect, id));
-            effect.bulk("FORCE");
-            effect.field("TIME").bulk_number(claim.at_ms);
-            counting.iter().for_each(|word| effect.bulk(word));
-        });
-    }
-
-    pub fn journal_position(&mut self) {
-        let position = (self.group.last_delivered, self.group.entries_read);
-        groups::journal_position(self.journal, self.db, [self.names[0], self.names[1]], position);
-    }
-
-    /// A replayed claim makes its consumer active at the claim's time. This puts that right for one
-    /// that did something else.
-    pub fn journal_activity(&mut self) {
-        notes::activity(
-            self.journal,
-            self.db,
-            self.names,
-            self.group.consumer(self.consumer).active_at_ms,
-        );
-    }
-
-    /// Takes entries off the pending list, which their consumer is not going to do.
-    pub fn purge(&mut self, ids: &[StreamId]) {
-        if ids.iter().filter(|&&id| self.group.acknowledge(id)).count() > 0 {
-            journal_acknowledgements(self.journal, self.db, [self.names[0], self.names[1]], ids);
-        }
-    }
-}
-
-/// `names` are the key and the group.
-pub fn journal_acknowledgements(
-    journal: &mut Journal,
-    db: DbIndex,
-    names: [&[u8]; 2],
-    ids: &[StreamId],
-) {
-    journal.effect(db, |effect| {
-        effect.array(3 + ids.len());
-        [b"XACK", names[0], names[1]].iter().for_each(|word| effect.bulk(word));
-        ids.iter().for_each(|&id| write_id(effect, id));
-    });
-}
+use crate::stream::{Deliveries, Entry, Pending, Stream, StreamId};
 
 struct ClaimOptions {
     at_ms: u64,
@@ -208,66 +86,65 @@ pub fn xclaim_journal_bytes(_: &Call, args: Args) -> Option<usize> {
 
 pub fn xclaim(call: &mut Call, args: Args) -> Result {
     let (names @ [key, group_name, _], now_ms) = ([args[1], args[2], args[3]], call.now_ms());
-    let mut stream = call
-        .state
-        .keyspace
-        .edit::<Stream>(call.db, key)?
-        .ok_or_else(|| no_key_or_group(key, group_name))?;
-    let Stream { log, groups, .. } = &mut *stream;
-    let mut group = groups.get_mut(group_name).ok_or_else(|| no_key_or_group(key, group_name))?;
-    let idle_ms =
-        clamped(integer_or(args[4], "ERR Invalid min-idle-time argument for XCLAIM")?) as u64;
-    let ids: Vec<_> = args[5..].iter().map_while(|word| parse_id(word).ok()).collect();
-    let options = ClaimOptions::parse(&args[5 + ids.len()..], now_ms, call.state.is_replaying)?;
-    let now_ms = if call.state.is_replaying { options.at_ms } else { now_ms };
+    let changed =
+        change_group(&mut call.state.keyspace, call.db, [key, group_name], |group, log| {
+            let idle_ms =
+                clamped(integer_or(args[4], "ERR Invalid min-idle-time argument for XCLAIM")?)
+                    as u64;
+            let ids: Vec<_> = args[5..].iter().map_while(|word| parse_id(word).ok()).collect();
+            let options =
+                ClaimOptions::parse(&args[5 + ids.len()..], now_ms, call.state.is_replaying)?;
+            let now_ms = if call.state.is_replaying { options.at_ms } else { now_ms };
 
-    let mut claimant = Claimant::enter(&mut group, names, &mut call.state.journal, call.db, now_ms);
-    if options.last_id > claimant.group.last_delivered {
-        claimant.group.last_delivered = options.last_id;
-        claimant.journal_position();
-    }
-    let claim = claimant.claim(options.at_ms, options.deliveries);
-    let (mut claimed, mut gone) = (Vec::new(), Vec::new());
-    let mut reply_bytes = 0;
-    for id in ids {
-        // An ID may be named any number of times. Those past the limit are left as they are.
-        if reply_bytes > call.state.config.max_reply_bytes && !call.state.is_replaying {
-            break;
-        }
-        match (log.entries.get(id), claimant.group.pending().get(id)) {
-            (None, _) => gone.push(id),
-            (Some(entry), pending)
-                if pending
-                    .map_or(options.is_forced, |pending| pending.is_idle_for(idle_ms, now_ms)) =>
-            {
-                claimant.group.claim(id, claim);
-                claimed.push(entry);
-                if !options.just_ids {
-                    reply_bytes += entry
-                        .fields()
-                        .map(|(name, value)| name.len() + value.len() + 12)
-                        .sum::<usize>();
+            let mut claimant =
+                Claimant::enter(group, names, &mut call.state.journal, call.db, now_ms);
+            if options.last_id > claimant.group.last_delivered {
+                claimant.group.last_delivered = options.last_id;
+                claimant.journal_position();
+            }
+            let claim = claimant.claim(options.at_ms, options.deliveries);
+            let (mut claimed, mut gone) = (Vec::new(), Vec::new());
+            let mut reply_bytes = 0;
+            for id in ids {
+                // An ID may be named any number of times. Those past the limit are left as they are.
+                if reply_bytes > call.state.config.max_reply_bytes && !call.state.is_replaying {
+                    break;
+                }
+                match (log.entries.get(id), claimant.group.pending().get(id)) {
+                    (None, _) => gone.push(id),
+                    (Some(entry), pending)
+                        if pending.map_or(options.is_forced, |pending| {
+                            pending.is_idle_for(idle_ms, now_ms)
+                        }) =>
+                    {
+                        claimant.group.claim(id, claim);
+                        claimed.push(entry);
+                        if !options.just_ids {
+                            reply_bytes += entry
+                                .fields()
+                                .map(|(name, value)| name.len() + value.len() + 12)
+                                .sum::<usize>();
+                        }
+                    }
+                    _ => {}
                 }
             }
-            _ => {}
-        }
-    }
-    claimant.purge(&gone);
-    claimant.journal_claims(claimed.len(), || claimed.iter().map(|entry| entry.id), claim);
-    if !claimed.is_empty() {
-        claimant.mark_active();
-        if options.at_ms != now_ms {
-            claimant.journal_activity();
-        }
-    }
-    write_claimed(&mut call.reply, &claimed, options.just_ids);
-    let is_new = claimant.is_new;
-    drop(group);
-    drop(stream);
+            claimant.purge(&gone);
+            claimant.journal_claims(claimed.len(), || claimed.iter().map(|entry| entry.id), claim);
+            if !claimed.is_empty() {
+                claimant.mark_active();
+                if options.at_ms != now_ms {
+                    claimant.journal_activity();
+                }
+            }
+            write_claimed(&mut call.reply, &claimed, options.just_ids);
+            Ok((claimant.is_new, options.at_ms < now_ms))
+        });
+    let (is_new, is_backdated) = changed?;
     if is_new {
         announce(call, key, NEW_CONSUMER);
     }
-    if options.at_ms < now_ms {
+    if is_backdated {
         // A reader blocked with CLAIM may have less long to wait now.
         call.state.waiters.signal(call.db, key);
     }
@@ -326,48 +203,42 @@ pub fn xautoclaim(call: &mut Call, args: Args) -> Result {
     let (names @ [key, group_name, _], now_ms) = ([args[1], args[2], args[3]], call.now_ms());
     let Sweep { idle_ms, start, count, just_ids } = Sweep::parse(args)?;
     let (policy, mut failed) = (call.state.group_policy(key, group_name), Vec::new());
-    let mut stream = call
-        .state
-        .keyspace
-        .edit::<Stream>(call.db, key)?
-        .ok_or_else(|| no_key_or_group(key, group_name))?;
-    let Stream { log, groups, .. } = &mut *stream;
-    let mut group = groups.get_mut(group_name).ok_or_else(|| no_key_or_group(key, group_name))?;
+    let changed =
+        change_group(&mut call.state.keyspace, call.db, [key, group_name], |group, log| {
+            let (mut claimed, mut gone) = (Vec::new(), Vec::new());
+            let mut candidates = group.pending().starting_at(start);
+            for pending in candidates.by_ref().take(count * LOOKS_PER_ENTRY) {
+                let is_exhausted = policy.is_exhausted(pending.deliveries());
+                match log.entries.get(pending.id()) {
+                    None if !is_exhausted => gone.push(pending.id()),
+                    Some(_) if !pending.is_idle_for(idle_ms, now_ms) => {}
+                    Some(entry) if !is_exhausted => claimed.push(entry),
+                    _ => failed.push((pending.id(), pending.deliveries())),
+                }
+                if claimed.len() + gone.len() == count {
+                    break;
+                }
+            }
+            let cursor = { candidates }.next().map_or(StreamId::MIN, Pending::id);
 
-    let (mut claimed, mut gone) = (Vec::new(), Vec::new());
-    let mut candidates = group.pending().starting_at(start);
-    for pending in candidates.by_ref().take(count * LOOKS_PER_ENTRY) {
-        let is_exhausted = policy.is_exhausted(pending.deliveries());
-        match log.entries.get(pending.id()) {
-            None if !is_exhausted => gone.push(pending.id()),
-            Some(_) if !pending.is_idle_for(idle_ms, now_ms) => {}
-            Some(entry) if !is_exhausted => claimed.push(entry),
-            _ => failed.push((pending.id(), pending.deliveries())),
-        }
-        if claimed.len() + gone.len() == count {
-            break;
-        }
-    }
-    let cursor = { candidates }.next().map_or(StreamId::MIN, Pending::id);
-
-    let mut claimant = Claimant::enter(&mut group, names, &mut call.state.journal, call.db, now_ms);
-    claimant.purge(&gone);
-    claimant.claim_all(
-        &claimed.iter().map(|entry| entry.id).collect::<Vec<_>>(),
-        now_ms,
-        counting(just_ids),
-    );
-    if !claimed.is_empty() {
-        claimant.mark_active();
-    }
-    call.reply.array(3);
-    write_id(&mut call.reply, cursor);
-    write_claimed(&mut call.reply, &claimed, just_ids);
-    write_ids(&mut call.reply, &gone);
-    let is_new = claimant.is_new;
-    drop(group);
-    drop(stream);
-    if is_new {
+            let mut claimant =
+                Claimant::enter(group, names, &mut call.state.journal, call.db, now_ms);
+            claimant.purge(&gone);
+            claimant.claim_all(
+                &claimed.iter().map(|entry| entry.id).collect::<Vec<_>>(),
+                now_ms,
+                counting(just_ids),
+            );
+            if !claimed.is_empty() {
+                claimant.mark_active();
+            }
+            call.reply.array(3);
+            write_id(&mut call.reply, cursor);
+            write_claimed(&mut call.reply, &claimed, just_ids);
+            write_ids(&mut call.reply, &gone);
+            Ok(claimant.is_new)
+        });
+    if changed? {
         announce(call, key, NEW_CONSUMER);
     }
     give_up(call.state, call.db, [key, group_name], &policy, &failed);

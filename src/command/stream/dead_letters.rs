@@ -1,7 +1,7 @@
 //! Giving up on pending entries, as `group-policy` says.
 
 use super::add::append;
-use super::claim::journal_acknowledgements;
+use super::claimant::journal_acknowledgements;
 use crate::command::Result;
 use crate::config::GroupPolicy;
 use crate::resp::{OwnedArgs, quote};

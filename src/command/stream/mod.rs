@@ -2,7 +2,9 @@
 
 mod acknowledge;
 mod add;
+mod add_options;
 mod claim;
+mod claimant;
 mod dead_letters;
 mod groups;
 mod ids;
@@ -24,10 +26,10 @@ pub use tending::{Chores, mark_readers_seen};
 
 use super::Flag::*;
 use super::error::shown;
-use super::{Call, Error, Family, Keys, Spec};
+use super::{Call, Error, Family, Keys, Result, Spec};
 use crate::config::EventClass;
-use crate::state::{DbIndex, Journal, Record, State, Value};
-use crate::stream::{IdempotencyLimits, Stream};
+use crate::state::{DbIndex, Journal, Keyspace, Record, State, Value};
+use crate::stream::{Group, IdempotencyLimits, Log, Stream};
 
 const INSPECTED: &[Keys] = &[Keys::at(2, "RO access")];
 const NEW_CONSUMER: &str = "xgroup-createconsumer";
@@ -171,6 +173,19 @@ fn journal_limits(journal: &mut Journal, db: DbIndex, key: &[u8], limits: Idempo
             ],
         );
     }
+}
+
+/// Lets `change` at a key's group, and fails if either is missing.
+#[inline]
+fn change_group<R>(
+    keyspace: &mut Keyspace,
+    db: DbIndex,
+    [key, name]: [&[u8]; 2],
+    change: impl FnOnce(&mut Group, &Log) -> Result<R>,
+) -> Result<R> {
+    let missing = || no_key_or_group(key, name);
+    let Stream { log, groups, .. } = &mut *keyspace.edit::<Stream>(db, key)?.ok_or_else(missing)?;
+    change(&mut *groups.get_mut(name).ok_or_else(missing)?, log)
 }
 
 fn announce(call: &Call, key: &[u8], event: &'static str) {

@@ -1,6 +1,6 @@
 //! XREADGROUP: new entries, idle ones with CLAIM or by policy, or a consumer's own history.
 
-use super::claim::{self, Claimant};
+use super::claimant::{self, Claimant};
 use super::dead_letters::{Failed, give_up};
 use super::ids::{parse_id, start_entry, write_entry, write_id};
 use super::read::Read;
@@ -126,7 +126,7 @@ pub fn journal_bytes(call: &Call, args: Args) -> Option<usize> {
                 || !call.state.config.group_policies.is_empty();
             group.most_unread(&stream.log) + if takes_pending { group.pending().len() } else { 0 }
         });
-        claim::journal_bytes([key, group_name, consumer], entries.min(read.count))
+        claimant::journal_bytes([key, group_name, consumer], entries.min(read.count))
     };
     Some(read.keys.iter().zip(read.ids).map(for_key).sum())
 }

@@ -27,7 +27,7 @@ pub struct GroupPolicy {
 
 pub struct DeadLetters {
     /// With only `dead-letter` given, this is the count that XNACK FATAL sets.
-    pub max_deliveries: i64,
+    max_deliveries: i64,
     named: Option<Box<[u8]>>,
 }
 

@@ -256,18 +256,29 @@ fn stalled_subscribers(server: &Server) -> f64 {
     growth(server, || (0..12_000).for_each(publish)) / MEGABYTE
 }
 
-/// The slowest PING from another client, during the request and all that it sets off.
+/// The slowest answer to another client, during the request and all that it sets off.
 fn longest_pause(server: &Server, request: &str) -> f64 {
+    /// Time for two ticks of cron. Any longer only catches more of the machine's own stalls.
+    const AFTERMATH: Duration = Duration::from_millis(200);
     let (mut client, mut bystander) = (server.client(), server.client());
     fill(&mut client, 3 * ENTRIES);
     client.send(&request.split(' ').collect::<Vec<_>>());
-    let (start, mut longest) = (Instant::now(), Duration::ZERO);
-    while start.elapsed() < Duration::from_millis(1500) {
-        let sent = Instant::now();
-        assert_eq!(bystander.call("PING"), "+PONG");
-        longest = longest.max(sent.elapsed());
+    let (mut busy_at, mut longest) = (Instant::now(), Duration::ZERO);
+    while busy_at.elapsed() < AFTERMATH {
+        let mut call = |line| {
+            let (sent, reply) = (Instant::now(), bystander.call(line));
+            longest = longest.max(sent.elapsed());
+            reply
+        };
+        (0..200).for_each(|_| assert_eq!(call("PING"), "+PONG"));
+        let info = call("INFO memory persistence");
+        if ["lazyfree_pending_objects", "aof_rewrite_in_progress"]
+            .iter()
+            .any(|field| info.info(field) != "0")
+        {
+            busy_at = Instant::now();
+        }
     }
     assert!(!client.receive().unwrap().is_error());
-    assert_eq!(client.call("INFO persistence").info("aof_rewrite_in_progress"), "0");
     longest.as_secs_f64() * 1000.0
 }

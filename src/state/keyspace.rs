@@ -258,6 +258,9 @@ impl IndexMut<DbIndex> for Keyspace {
 
 impl Weigh for Keyspace {
     fn bytes(&self) -> usize {
-        self.databases.iter().chain(&self.flushed).map(Database::bytes).sum()
+        // With `maxmemory` each write asks, and most databases are never used.
+        let is_used =
+            |database: &&Database| !database.records().is_empty() || database.schedule.len() > 0;
+        self.databases.iter().filter(is_used).chain(&self.flushed).map(Database::bytes).sum()
     }
 }

@@ -223,7 +223,7 @@ impl State {
         let type_name = record.value.type_name();
         let old = self.keyspace.replace(db, position, record);
         self.announce_overwrite(db, key, old.value.type_name() != type_name);
-        self.reaper.dispose(old.value.bytes(), old);
+        self.reaper.dispose_record(old);
     }
 
     #[inline]
@@ -237,7 +237,7 @@ impl State {
     /// Returns whether the key existed. The caller journals the deletion.
     pub fn delete(&mut self, db: DbIndex, key: &[u8]) -> bool {
         let Some(record) = self.keyspace[db].remove(key) else { return false };
-        self.reaper.dispose(record.value.bytes(), record);
+        self.reaper.dispose_record(record);
         self.touch(db, key);
         true
     }
@@ -278,7 +278,7 @@ impl State {
         });
         self.spoil_watches(db, key);
         self.keyspace.events.add(db, key, EventClass::Stream, "xtrim");
-        self.reaper.dispose(trimmed.garbage_bytes, trimmed.garbage);
+        self.reaper.dispose_in_pieces(trimmed.garbage_bytes, trimmed.rows, trimmed.blocks);
         trimmed.count
     }
 

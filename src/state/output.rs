@@ -54,6 +54,7 @@ impl Drop for Segment {
 #[derive(Default)]
 pub struct Buffers {
     spare: Vec<Vec<u8>>,
+    spare_bytes: usize,
     /// The fewest that were spare since the last [`shrink`](Self::shrink).
     unneeded: usize,
     segment_bytes: Rc<Cell<usize>>,
@@ -63,6 +64,7 @@ impl Buffers {
     #[inline]
     pub fn take(&mut self) -> Vec<u8> {
         let buffer = self.spare.pop().unwrap_or_default();
+        self.spare_bytes -= buffer.capacity();
         self.unneeded = self.unneeded.min(self.spare.len());
         buffer
     }
@@ -72,6 +74,7 @@ impl Buffers {
         const MAX_KEPT_BYTES: usize = 16 << 20;
         if (1..=MAX_KEPT_BYTES).contains(&buffer.capacity()) {
             buffer.clear();
+            self.spare_bytes += buffer.capacity();
             self.spare.push(buffer);
         }
     }
@@ -82,6 +85,7 @@ impl Buffers {
         self.spare.drain(..self.unneeded);
         self.spare.retain(|buffer| buffer.capacity() <= SEGMENT_BYTES);
         self.unneeded = self.spare.len();
+        self.spare_bytes = self.spare.iter().map(Vec::capacity).sum();
     }
 
     /// Makes a segment of a buffer's contents.
@@ -116,7 +120,7 @@ impl Buffers {
     }
 
     pub fn bytes(&self) -> usize {
-        self.segment_bytes.get() + self.spare.iter().map(Vec::capacity).sum::<usize>()
+        self.segment_bytes.get() + self.spare_bytes
     }
 }
 

@@ -16,6 +16,14 @@ pub struct Pause {
     pub until: Duration,
 }
 
+impl Pause {
+    /// A second pause can only add to the first.
+    fn add_to(self, earlier: &mut Option<Self>) {
+        let old = earlier.unwrap_or(self);
+        *earlier = Some(Self { of: old.of.max(self.of), until: old.until.max(self.until) });
+    }
+}
+
 impl State {
     /// Then nothing expires, is trimmed by a policy, is redelivered or comes due.
     #[inline]
@@ -28,14 +36,14 @@ impl State {
         self.keyspace.hidden_before_ms = if self.is_passive() { self.expiry_now_ms() } else { 0 };
     }
 
-    /// A second pause can only add to the first.
     pub fn pause(&mut self, new: Pause) {
-        let old = self.pause.unwrap_or(new);
-        self.pause = Some(Pause { of: old.of.max(new.of), until: old.until.max(new.until) });
+        new.add_to(&mut self.pause);
+        self.stopping.iter_mut().for_each(|stopping| new.add_to(&mut stopping.other_pause));
     }
 
     pub fn unpause(&mut self) {
         self.pause = None;
+        self.stopping.iter_mut().for_each(|stopping| stopping.other_pause = None);
         self.resume_own_changes();
     }
 

@@ -18,6 +18,8 @@ pub struct Stopping {
     offset: u64,
     /// An uptime.
     until: Duration,
+    /// What CLIENT PAUSE has asked for, which outlasts a stop that is called off.
+    pub(super) other_pause: Option<Pause>,
 }
 
 impl State {
@@ -29,9 +31,15 @@ impl State {
             return false;
         }
         log::info!("Waiting up to {patience:?} for the replicas to catch up");
-        self.stopping.get_or_insert(Stopping { stop, offset, until }).stop = stop;
+        let first = self.stopping.take().unwrap_or(Stopping {
+            stop,
+            offset,
+            until,
+            other_pause: self.pause,
+        });
         self.replication.wants_acknowledgements = true;
         self.pause(Pause { of: Paused::Writes, until });
+        self.stopping = Some(Stopping { stop, ..first });
         true
     }
 
@@ -45,7 +53,7 @@ impl State {
 
     #[inline]
     pub fn go_on_stopping(&mut self) {
-        let Some(Stopping { stop, offset, until }) = self.stopping else { return };
+        let Some(Stopping { stop, offset, until, .. }) = self.stopping else { return };
         match (self.lags_behind(offset), self.clock.uptime() < until) {
             (true, true) => return,
             (true, false) => log::warn!("Stopping, though a replica lacks the last writes"),
@@ -57,7 +65,10 @@ impl State {
 
     /// Returns whether there was one.
     pub fn call_off_stop(&mut self) -> bool {
-        self.stopping.take().map(|_| self.unpause()).is_some()
+        let Some(stopping) = self.stopping.take() else { return false };
+        self.unpause();
+        self.pause = stopping.other_pause;
+        true
     }
 
     /// Gets ready to stop now, and returns whether it will.

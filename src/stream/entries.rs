@@ -2,7 +2,7 @@
 
 use super::StreamId;
 use super::block::{Block, BlockEntries, BlockLimits, Entry, Verdict};
-use super::shelf::{Shelf, Totals};
+use super::shelf::{Row, Shelf, Totals};
 use crate::collection::Weigh;
 use crate::resp::Args;
 use triomphe::Arc;
@@ -133,6 +133,11 @@ impl Entries {
     pub(super) fn block_from(&self, id: StreamId) -> Option<&Block> {
         let full = self.full.find(id).map(|place| self.full.get(place));
         full.or(self.tail.as_ref().filter(|tail| tail.last_id() >= id))
+    }
+
+    /// The bulk of a stream that is being dropped.
+    pub fn take_rows(&mut self) -> Vec<Row> {
+        std::mem::take(&mut self.full).rows.into()
     }
 
     /// Takes out the block that [`block_from`](Self::block_from) names.

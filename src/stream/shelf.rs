@@ -54,7 +54,7 @@ pub struct Row {
 
 #[derive(Clone, Default)]
 pub struct Shelf {
-    rows: VecDeque<Row>,
+    pub rows: VecDeque<Row>,
     pub totals: Totals,
     /// How many entries the first block has, which each capped XADD asks.
     pub first_len: usize,

@@ -73,7 +73,8 @@ pub struct Trimmed {
     /// It ran out of steps.
     pub is_unfinished: bool,
     /// What the caller may prefer not to free on the loop, and its size.
-    pub garbage: (Vec<Row>, Vec<Arc<Block>>),
+    pub rows: Vec<Row>,
+    pub blocks: Vec<Arc<Block>>,
     pub garbage_bytes: usize,
 }
 
@@ -163,10 +164,10 @@ impl Stream {
                 let row = entries.full.take_row(place);
                 last_id = row.last_id;
                 trimmed.count_whole(row.totals, last_id);
-                trimmed.garbage.0.push(row);
+                trimmed.rows.push(row);
             } else if can_go_whole(totals, last_id) {
                 trimmed.count_whole(totals, last_id);
-                trimmed.garbage.1.extend(entries.take_block(start));
+                trimmed.blocks.extend(entries.take_block(start));
             } else if trim.keeps_blocks_whole() {
                 break;
             } else {
@@ -196,5 +197,68 @@ impl Stream {
             start = next;
         }
         start
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stream::{BlockLimits, Claim, Deliveries, IdempotencyLimits};
+
+    /// With two entries to a block, a row is 256 entries.
+    #[test]
+    fn a_trim_across_rows_removes_what_one_by_single_entries_would() {
+        let mut random = fastrand::Rng::with_seed(9);
+        for _ in 0..300 {
+            let mut stream = Stream::new(IdempotencyLimits::USUAL);
+            let ids: Vec<_> = (1..random.u64(2..1500)).map(|ms| StreamId::new(ms, 0)).collect();
+            ids.iter().for_each(|&id| stream.log.append(id, &[b"f", b"v"], BlockLimits::new(2, 0)));
+            let [read_to, stuck, min_id] = [(); 3].map(|()| *random.choice(&ids).unwrap());
+            stream.groups.create(b"g", read_to, None);
+            stream.groups.change_all(|_, group| {
+                let claim = Claim {
+                    consumer: group.add_consumer(b"c", 0),
+                    at_ms: 0,
+                    deliveries: Deliveries::Keep,
+                };
+                group.claim(stuck, claim);
+            });
+            let retention = match random.bool() {
+                true => Retention { max_len: random.usize(..=ids.len()), ..Retention::UNBOUNDED },
+                false => Retention { min_id, ..Retention::UNBOUNDED },
+            };
+            let (references, approximate) =
+                (*random.choice(&References::ALL).unwrap(), random.bool());
+            let trim = Trim {
+                retention,
+                references,
+                approximate,
+                max_entries: usize::MAX,
+                max_steps: usize::MAX,
+            };
+
+            let (mut expected, mut len) = (ids.clone(), ids.len());
+            expected.retain(|&id| {
+                let is_spared = references == References::Spare && (id == stuck || id > read_to);
+                let is_kept = is_spared || (len <= retention.max_len && id >= retention.min_id);
+                len -= usize::from(!is_kept);
+                is_kept
+            });
+            if trim.keeps_blocks_whole() && len > 0 {
+                expected = ids[(ids.len() - len) / 2 * 2..].into();
+            }
+            let before = stream.clone();
+            let count = stream.trim(&trim).map_or(0, |trimmed| trimmed.count);
+            let left = |stream: &Stream| -> Vec<_> {
+                stream.log.entries.starting_at(StreamId::MIN).map(|entry| entry.id).collect()
+            };
+            assert_eq!(
+                (count, stream.log.entries.len()),
+                (ids.len() - expected.len(), expected.len())
+            );
+            assert_eq!((left(&stream), left(&before)), (expected.clone(), ids));
+            let is_forgotten = references == References::Delete && !expected.contains(&stuck);
+            assert_eq!(stream.groups.hold_any(stuck, stuck), !is_forgotten);
+        }
     }
 }

@@ -173,3 +173,25 @@ fn ties_under_alphabetic_weights_keep_their_order() {
     assert_eq!(broker.ask("SORT l BY w* ALPHA"), "['2' '7' '10' 'x']");
     assert_eq!(broker.ask("SORT l BY w* ALPHA DESC"), "['x' '2' '7' '10']");
 }
+
+#[test]
+fn bitop_pads_long_strings_of_unequal_length() {
+    let (mut broker, mut random) = (Simulation::new(""), fastrand::Rng::with_seed(12));
+    let sources =
+        [20_000, 50_000, 33_000].map(|len| (0..len).map(|_| random.u8(..)).collect::<Vec<_>>());
+    for (key, bytes) in [b"a", b"b", b"c"].iter().zip(&sources) {
+        broker.send_words("c", &[&b"SET"[..], *key, bytes]);
+    }
+    type Combine = fn(u8, u8) -> u8;
+    for (name, combine) in
+        [("AND", (|a, b| a & b) as Combine), ("OR", |a, b| a | b), ("XOR", |a, b| a ^ b)]
+    {
+        let byte =
+            |at| sources.iter().map(|bytes| bytes.get(at).copied().unwrap_or(0)).reduce(combine);
+        assert_eq!(broker.ask(&format!("BITOP {name} d a b c")), ":50000");
+        assert!(
+            broker.ask("GET d") == Value::Bulk(b'$', (0..50_000).filter_map(byte).collect()),
+            "{name}"
+        );
+    }
+}

@@ -423,8 +423,18 @@ fn a_planned_stop_waits_for_a_replica_that_lags_and_can_be_called_off() {
     writer.send(&["SHUTDOWN"]);
     wait_until("it waits", || primary.client().call("SHUTDOWN ABORT") == "+OK");
     assert!(writer.receive().unwrap().is_error());
+
+    let mut operator = primary.client();
+    operator.call("CLIENT PAUSE 1000000 WRITE");
+    writer.send_bytes(b"SHUTDOWN\r\nSET k v\r\n");
+    wait_until("it waits, paused", || operator.call("SHUTDOWN ABORT") == "+OK");
+    assert!(writer.receive().unwrap().is_error());
+    assert_eq!(operator.call("EXISTS k"), ":0");
+    operator.call("CLIENT UNPAUSE");
+    assert_eq!(writer.receive().unwrap(), "+OK");
+
     writer.send(&["SHUTDOWN"]);
-    wait_until("it waits again", || primary.log().matches("Waiting up to").count() == 2);
+    wait_until("it waits again", || primary.log().matches("Waiting up to").count() == 3);
     signal(libc::SIGCONT);
     assert!(primary.process.wait().unwrap().success());
     assert_eq!(replica.client().call("XLEN s"), ":300");

@@ -2,7 +2,8 @@
 
 use crate::program::refusal;
 use crate::support::client::Client;
-use crate::support::server::{Server, wait_until};
+use crate::support::server::{Server, scratch_dir, wait_until};
+use crate::support::value::encode;
 use std::io::Write;
 use std::net::{Ipv6Addr, Shutdown, TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
@@ -168,4 +169,32 @@ fn running_out_of_descriptors_only_delays_new_clients() {
     let mut last = crowd.pop().unwrap();
     crowd.clear();
     assert_eq!(last.call("PING"), "+PONG");
+}
+
+#[test]
+fn long_words_come_back_whole_however_they_are_cut_and_whatever_becomes_of_their_key() {
+    let server = Server::aeddy_in(&scratch_dir(), &[]);
+    let (mut client, mut random) = (server.client(), fastrand::Rng::with_seed(11));
+    for policy in ["always", "no"] {
+        client.call(&format!("CONFIG SET appendfsync {policy}"));
+        let text = |_| {
+            let most = 1 << random.usize(14..22);
+            (0..random.usize(1..most)).map(|_| random.alphanumeric()).collect::<String>()
+        };
+        let (values, mut requests): (Vec<_>, _) = ((0..24).map(text).collect(), Vec::new());
+        for value in &values {
+            encode(&mut requests, &["SET", "k", value]);
+            requests.extend(b"GET k\r\nSETRANGE k 0 !\r\nCLIENT REPLY SKIP\r\nGET k\r\nMULTI\r\nGET k\r\nEXEC\r\n");
+        }
+        let mut rest = &requests[..];
+        while !rest.is_empty() {
+            client.send_bytes(rest.split_off(..random.usize(1..200_000).min(rest.len())).unwrap());
+        }
+        for value in &values {
+            let [_, stored, _, _, _, edited] = [(); 6].map(|()| client.receive().unwrap());
+            assert!(
+                stored.text() == *value && edited.items()[0].text() == format!("!{}", &value[1..])
+            );
+        }
+    }
 }

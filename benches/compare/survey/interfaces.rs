@@ -18,6 +18,8 @@ pub enum Interface {
     Tls,
     /// As a user with rules for keys, channels and commands.
     User,
+    /// With `maxmemory` set.
+    Capped,
     /// Each pipeline is one transaction.
     Multi,
     /// Each request is one EVALSHA.
@@ -28,12 +30,13 @@ pub enum Interface {
     Embedded,
 }
 
-pub const INTERFACES: [(&str, Interface); 9] = [
+pub const INTERFACES: [(&str, Interface); 10] = [
     ("TCP", Interface::Tcp),
     ("RESP3", Interface::Resp3),
     ("Unix", Interface::Unix),
     ("TLS", Interface::Tls),
     ("ACL user", Interface::User),
+    ("maxmemory", Interface::Capped),
     ("MULTI", Interface::Multi),
     ("Lua", Interface::Lua),
     ("with a replica", Interface::Replicated),
@@ -84,6 +87,7 @@ impl Session {
         let mut prefix = Vec::new();
         match interface {
             Interface::Resp3 => assert!(!client.call("HELLO 3").is_error()),
+            Interface::Capped => assert_eq!(client.call("CONFIG SET maxmemory 8gb"), "+OK"),
             Interface::User => {
                 client.call("ACL SETUSER app on >secret ~k* &c* +@all -@dangerous");
                 assert_eq!(client.call("AUTH app secret"), "+OK");

@@ -105,10 +105,13 @@ impl Engine {
         // A small remainder must not keep a large buffer alive, unless it is about to fill it.
         let fills_it =
             missing >= LONG_WORD_BYTES && input.len() <= (2 * missing).min(2 * BYTES_PER_GO);
-        if used >= input.len() - used && !fills_it {
+        let is_mostly_used = used >= input.len() - used;
+        if is_mostly_used && !fills_it {
             input = BytesMut::from(&input[used..]);
         } else {
             input.advance(used);
+            // Moved to the front, all its room is in its capacity, which is counted.
+            _ = is_mostly_used && input.try_reclaim(input.capacity());
         }
         self.keep_unused(id, input, stop);
     }

@@ -278,6 +278,11 @@ impl Writer {
         self.open(if self.is_resp3() { b'%' } else { b'*' }, guess)
     }
 
+    #[cfg(feature = "lua")]
+    pub fn open_set(&mut self) -> Open {
+        self.open(if self.is_resp3() { b'~' } else { b'*' }, 0)
+    }
+
     /// Starts one member of [`open_pairs`](Self::open_pairs).
     #[inline]
     pub fn pair(&mut self) {

@@ -70,15 +70,22 @@ impl Encoder<'_> {
                     parts.field("string", |text| Ok(self.verbatim(format, text)))
                 });
             }
+            // They are counted as they are written, since a weak table can lose entries meanwhile.
             (Value::Table(map), "map") => {
-                self.reply.map(map.count()?);
+                let (open, mut pairs) = (self.reply.open_pairs(0), 0);
                 map.for_each(|key, value| {
+                    pairs += 1;
                     self.value(key, depth).and_then(|()| self.value(value, depth))
                 })?;
+                self.reply.close(open, if self.reply.is_resp3() { pairs } else { 2 * pairs });
             }
             (Value::Table(set), "set") => {
-                self.reply.set(set.count()?);
-                set.for_each(|member, _| self.value(member, depth))?;
+                let (open, mut members) = (self.reply.open_set(), 0);
+                set.for_each(|member, _| {
+                    members += 1;
+                    self.value(member, depth)
+                })?;
+                self.reply.close(open, members);
             }
             _ => return Ok(false),
         }

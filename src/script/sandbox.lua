@@ -16,7 +16,7 @@ local function guard(proxy, contents)
     __index = contents,
     __newindex = function() error(READ_ONLY, 2) end,
     __metatable = false,
-    is_read_only = true,
+    __is_sandbox_guard = true,
   })
 end
 

@@ -73,7 +73,7 @@ impl Sandbox {
 /// For the functions that write past a metatable.
 fn refuse_read_only(arguments: &Arguments) -> Result {
     match arguments.get(0) {
-        Some(Value::Table(table)) if table.is_marked("is_read_only")? => {
+        Some(Value::Table(table)) if table.is_marked("__is_sandbox_guard")? => {
             Err(Error::Text("Attempt to modify a readonly table".into()))
         }
         _ => Ok(()),

@@ -104,12 +104,13 @@ impl Clients {
         }
     }
 
-    /// Brings the total up to date with a client's [unrun requests](Client::query_bytes).
+    /// Brings the total up to date with the memory of a client's [unrun requests](Client::query_bytes),
+    /// and returns their size.
     pub fn weigh_input(&mut self, id: ClientId) -> usize {
         let client = &mut self.slots[id.slot()];
-        let bytes = client.query_bytes();
-        self.query_bytes =
-            self.query_bytes + bytes - std::mem::replace(&mut client.weighed_query_bytes, bytes);
+        let (bytes, spare) = (client.query_bytes(), client.input.capacity() - client.input.len());
+        self.query_bytes = self.query_bytes + bytes + spare
+            - std::mem::replace(&mut client.weighed_query_bytes, bytes + spare);
         bytes
     }
 

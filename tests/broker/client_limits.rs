@@ -166,3 +166,13 @@ fn the_hard_limit_ends_a_transactions_replies_but_not_its_work() {
     assert!(broker.is_closed("greedy") && broker.receive("greedy").is_none());
     assert_eq!(broker.ask("XLEN s"), ":2");
 }
+
+#[test]
+fn a_buffer_that_is_kept_for_the_next_long_word_is_counted() {
+    let mut broker = Simulation::new("");
+    let start = format!("*2\r\n$6\r\nEXISTS\r\n$900000\r\n{}", "x".repeat(899_999));
+    broker.send_bytes("a", start.as_bytes());
+    broker.send_bytes("a", b"x\r\n*2\r\n$6\r\nEXISTS\r\n$5000000\r\nxxx");
+    assert_eq!(broker.receive_all("a"), [":0"]);
+    assert!(broker.info("used_memory").parse::<usize>().unwrap() > 900_000);
+}

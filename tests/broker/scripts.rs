@@ -92,7 +92,8 @@ fn memory_and_depth_are_bounded() {
             "local t = {{}} for i = 1, {count} do t[i] = 'e' .. i end return redis.call('LPUSH', {count}, unpack(t))"
         );
         let reply = eval(&mut broker, &script);
-        assert!(reply.text() == count.to_string() || (count > 7000 && reply.is_error()), "{reply}");
+        assert!(reply.text() == count.to_string() || (count > 7990 && reply.is_error()), "{reply}");
+        assert_eq!(broker.ask(&format!("EXISTS {count}")) == ":0", reply.is_error(), "{count}");
     }
 }
 
@@ -197,5 +198,41 @@ fn stopping_in_the_middle_of_a_script_keeps_all_before_it_and_none_of_it() {
         let server = Server::aeddy_in(&dir, &[]);
         assert_eq!(server.client().call("MGET kept expiring"), "['1' '2']");
         assert_eq!(server.client().call("DBSIZE"), ":2");
+    }
+}
+
+#[test]
+fn coroutines_fail_cleanly_when_memory_has_run_out() {
+    let mut broker = Simulation::new("script-max-memory 2mb");
+    broker.given("SETRANGE big 3000000 x");
+    let nested = "local all = {} for i = 1, 220 do \
+        all[i] = coroutine.wrap(function() coroutine.yield() local r = all[i + 1]() return r end) all[i]() end \
+        pcall(redis.call, 'GET', 'big') return all[1]()";
+    assert_fails(&mut broker, nested, "not enough memory");
+    // Each of these leaves a little less for the resumed coroutine's stack.
+    for filler in (1_000_000..2_100_000).step_by(20_000) {
+        broker.given("SCRIPT FLUSH");
+        broker.ask(&format!("SETRANGE filler {filler} x"));
+        let script = "local t, f = {}, coroutine.wrap(function() return 1 end) \
+            for i = 1, 7000 do t[i] = i end local kept = redis.call('GET', 'filler') return f(unpack(t))";
+        let reply = eval(&mut broker, script);
+        let is_refusal =
+            ["not enough memory", "too many"].iter().any(|why| reply.text().contains(why));
+        assert!(reply == ":1" || is_refusal, "{reply}");
+    }
+}
+
+#[test]
+fn a_weak_table_that_shrinks_while_it_is_written_is_a_whole_reply() {
+    let mut broker = Simulation::new("");
+    for (tag, entry) in [("map", "weak[i] = kept[i]"), ("set", "weak[kept[i]] = true")] {
+        let script = format!(
+            "local weak, kept = setmetatable({{}}, {{__mode = 'kv'}}), {{}} \
+             for i = 1, 2000 do kept[i] = {{ok = 'x'}} {entry} end \
+             local big = string.rep('x', 1e5) collectgarbage() kept = nil local reply = {{{tag} = weak}} \
+             big = big .. big .. big .. big .. big .. big .. big .. big return reply"
+        );
+        assert!(eval(&mut broker, &script).items().len() < 2000);
+        assert_eq!(broker.ask("PING"), "+PONG");
     }
 }

@@ -136,8 +136,9 @@ unsafe extern "C-unwind" fn enter(state: *mut ffi::lua_State) -> c_int {
     // SAFETY: `push_callback` has made the upvalue, and what it points to outlives the state.
     unsafe {
         let callback = &*ffi::lua_touserdata(state, ffi::lua_upvalueindex(1)).cast::<Callback>();
-        let stack = Stack { state, shared: &*callback.shared };
-        let arguments = Arguments { stack, name: callback.name, len: stack.top() };
+        let len = ffi::lua_gettop(state);
+        let stack = Stack { state, shared: &*callback.shared, assured: len + ffi::LUA_MINSTACK };
+        let arguments = Arguments { stack, name: callback.name, len };
         if !attempt(stack, arguments.len, || (callback.function)(&arguments)) {
             ffi::lua_error(state);
         }
@@ -151,7 +152,7 @@ pub(super) unsafe extern "C-unwind" fn hook(state: *mut ffi::lua_State, _: *mut 
     // SAFETY: the allocator's data is the `Shared`, which outlives the state.
     unsafe {
         ffi::lua_getallocf(state, &raw mut shared);
-        let stack = Stack { state, shared: &*shared.cast() };
+        let stack = Stack { state, shared: &*shared.cast(), assured: 0 };
         if !attempt(stack, stack.top(), stack.shared.poll) {
             ffi::lua_error(state);
         }

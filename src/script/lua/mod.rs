@@ -21,6 +21,11 @@ use std::cell::RefCell;
 use std::ffi::{CStr, c_int};
 use std::rc::Rc;
 
+/// Lua makes these where nothing would catch a refused allocation, and that ends the process. It
+/// allocates nothing for a string that exists.
+const UNGUARDED_MESSAGES: [&CStr; 3] =
+    [c"C stack overflow", c"cannot resume non-suspended coroutine", c"error in error handling"];
+
 #[derive(Debug)]
 pub enum Error {
     /// Scripts see it as a string.
@@ -69,6 +74,10 @@ impl Lua {
                 ffi::lua_pushcfunction(state, open);
                 ffi::lua_call(state, 0, 0);
             }
+            for message in UNGUARDED_MESSAGES {
+                ffi::lua_pushliteral(state, message);
+                ffi::luaL_ref(state, ffi::LUA_REGISTRYINDEX);
+            }
             ffi::lua_sethook(
                 state,
                 Some(callback::hook),
@@ -80,7 +89,7 @@ impl Lua {
     }
 
     fn stack(&self) -> Stack<'_> {
-        Stack { state: self.state, shared: &self.shared }
+        Stack { state: self.state, shared: &self.shared, assured: 0 }
     }
 
     pub fn used_bytes(&self) -> usize {

@@ -11,6 +11,8 @@ use std::ffi::c_int;
 pub struct Stack<'a> {
     pub(super) state: *mut ffi::lua_State,
     pub(super) shared: &'a Shared,
+    /// Lua has made room up to this slot already, even if it would refuse to make more.
+    pub(super) assured: c_int,
 }
 
 #[derive(Clone, Copy)]
@@ -65,8 +67,10 @@ impl<'a> Stack<'a> {
     /// Room for as many values as any one operation here pushes.
     #[inline]
     pub(super) fn make_room(self) -> Result {
-        // SAFETY: it could raise only if an allocation were refused.
-        let has_room = unsafe { ffi::lua_checkstack(self.state, 3) } != 0;
+        const SLOTS: c_int = 3;
+        // SAFETY: it raises nothing.
+        let has_room = self.top() + SLOTS <= self.assured
+            || unsafe { ffi::lua_checkstack(self.state, SLOTS) } != 0;
         if has_room { Ok(()) } else { Err(Error::Text("stack overflow".into())) }
     }
 

@@ -14,12 +14,12 @@ pub struct Upper {
 /// A word too long to be a keyword comes back empty.
 #[inline]
 pub fn upper(word: &[u8]) -> Upper {
-    let mut upper = Upper { bytes: [0; 16], len: 0 };
-    if word.len() <= upper.bytes.len() {
-        upper.bytes.iter_mut().zip(word).for_each(|(to, from)| *to = from.to_ascii_uppercase());
-        upper.len = word.len();
-    }
-    upper
+    let word = if word.len() <= size_of::<u128>() { word } else { &[] };
+    // It is gathered in registers. Bytes that were stored one by one could not be read back together
+    // until every store before them had reached the cache.
+    let gathered =
+        word.iter().rfold(0, |later, byte| later << 8 | u128::from(byte.to_ascii_uppercase()));
+    Upper { bytes: gathered.to_le_bytes(), len: word.len() }
 }
 
 impl Deref for Upper {

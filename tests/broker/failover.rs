@@ -76,6 +76,13 @@ fn sentinel_fails_over_and_nothing_that_wait_confirmed_is_lost() {
     };
     wait_until("a replica is promoted", || chosen() != primary.port.to_string());
     let (new, other) = if chosen() == a.port.to_string() { (&a, &b) } else { (&b, &a) };
+    // A Sentinel names the new primary before it lists it, which is what clients go by.
+    let listed = format!("status=ok,address=127.0.0.1:{},", new.port);
+    for sentinel in &sentinels {
+        wait_until("the failover has ended", || {
+            Client::connect(sentinel.1).unwrap().call("INFO sentinel").text().contains(&listed)
+        });
+    }
     let claimed = new.client().call("XAUTOCLAIM jobs g heir 0 0 COUNT 999");
     assert_eq!(
         claimed.items()[1].items().iter().map(|entry| entry.items()[0].text()).collect::<Vec<_>>(),
